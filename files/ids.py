@@ -93,7 +93,8 @@ def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int,
 
     suspects = list(named)
     if not in_csv:  # where words may be padded too
-        suspects = [name for name, (may,) in part.aggregates(suspects, _may_be_damaged) if may]
+        for screen in (_may_be_damaged, _may_be_zeroed):
+            suspects = [name for name, (may,) in part.aggregates(suspects, screen) if may]
     for name, (found, zeroed_rows) in part.aggregates(suspects, signs):
         yield named[name], found or 0, zeroed_rows
 
@@ -103,6 +104,13 @@ def _may_be_damaged(value: str, type_: DuckDBPyType) -> list[str]:
     if type_ == VARCHAR:
         return [f"min({value}) < ':'"]
     return [f"max({value}) > {_LONG} OR min({value}) < -{_LONG}"]
+
+
+def _may_be_zeroed(value: str, type_: DuckDBPyType) -> list[str]:
+    """Most long values must be, and a multiple of 100 is one of 4. Dividing takes far longer."""
+    if type_.id != "bigint":
+        return ["count(*) > 0"]
+    return [f"min({value}) <= {_LONG}0 OR 2 * count_if({value} & 3 = 0) > count({value})"]
 
 
 def _spelling(text: str, in_csv: bool) -> str:

@@ -13,7 +13,7 @@ from ...udfs.codec import Bitmap, decode, with_ids
 from .batches import Part
 from .calls import Call
 from .groups import Groups, parents
-from .labels import Labels
+from .labels import Packed
 
 
 def combine_bitmaps(call: Call, parts: Sequence[Part], groups: Groups) -> pa.Array:
@@ -29,9 +29,9 @@ def combine_bitmaps(call: Call, parts: Sequence[Part], groups: Groups) -> pa.Arr
         return udf.combine(list(map(decode, values)))
 
     cells = list(map(of_cell, _values_by_cell(parts, groups.cells)))
-    results = []
+    each_cell, results = np.arange(groups.cells), []
     for chain in groups.chains:
-        finer, bitmaps = Labels(np.arange(groups.cells), groups.cells), cells
+        finer, bitmaps = Packed(each_cell, groups.cells, each_cell), cells
         finished = []
         for level in reversed(chain):
             inputs: list[list[Bitmap]] = [[] for _ in range(level.groups.size)]

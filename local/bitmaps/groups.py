@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .labels import Integers, Key, Labels, one_label, refined
+from .labels import Integers, Key, Labels, Packed, one_label, refined
 
 
 class Level(NamedTuple):
     """One grouping set: its keys' positions, and its group for each finest cell."""
 
     keys: frozenset[int]
-    groups: Labels
+    groups: Packed
 
 
 # Coarsest first. Each level splits the groups of the one before, and keeps their order.
@@ -49,7 +49,7 @@ class Groups:
 
     def columns(self, grouping_calls: Sequence[Sequence[int]]) -> list[Any]:
         """Each group's keys, NULL where rolled up, then the value of each GROUPING call."""
-        levels = [(level.keys, level.groups.examples()) for level in self.levels()]
+        levels = [(level.keys, level.groups.examples) for level in self.levels()]
         sizes = [len(cells) for _, cells in levels]
         keys = [
             _encoded(key, [(position in kept, cells) for kept, cells in levels])
@@ -77,9 +77,9 @@ def _finer(level: Level, keys: frozenset[int], columns: list[Labels]) -> Level:
     return Level(keys, refined(level.groups, added) if added else level.groups)
 
 
-def parents(coarse: Labels, fine: Labels) -> Integers:
+def parents(coarse: Labels, fine: Packed) -> Integers:
     """The coarse group of each fine group. Within a chain these never fall."""
-    return coarse.of[fine.examples()] if len(fine.of) else np.zeros(fine.size, np.int32)
+    return coarse.of[fine.examples] if len(fine.of) else np.zeros(fine.size, np.int32)
 
 
 def _rolled_up(call: Sequence[int], kept: frozenset[int]) -> int:

@@ -1,6 +1,7 @@
 """Numbers the distinct keys of rows from 0."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ EQUAL_AS_BYTES = {"varchar", "blob", "boolean", "date", "timestamp", "decimal"}
 EQUAL_AS_BYTES |= {"tinyint", "smallint", "integer", "bigint"}
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     """A label below `size` for each row."""
 
     of: Integers
@@ -31,22 +33,25 @@ class Labels(NamedTuple):
         combined += finer.of
         return Labels(combined, size)
 
-    def packed(self) -> "Labels":
+    def packed(self) -> "Packed":
         """The same order, with every label used."""
         if self.size > 8 * len(self.of) + 1024:
-            distinct, packed = np.unique(self.of, return_inverse=True)
-            return Labels(packed.astype(np.int32), len(distinct))
+            _, examples, ranks = np.unique(self.of, return_index=True, return_inverse=True)
+            return Packed(ranks.astype(np.int32), len(examples), examples)
         index = self.of.astype(np.intp, copy=False)
-        used = np.zeros(self.size, bool)
-        used[index] = True
-        ranks = np.cumsum(used, dtype=np.int32) - 1
-        return Labels(ranks.take(index), int(np.count_nonzero(used)))
+        table = np.full(self.size, -1, np.int32)
+        table[index] = np.arange(len(index), dtype=np.int32)
+        used = np.flatnonzero(table >= 0)
+        examples = table.take(used).astype(np.intp)
+        table[used] = np.arange(len(used), dtype=np.int32)
+        return Packed(table.take(index, mode="wrap"), len(used), examples)
 
-    def examples(self) -> Integers:
-        """One row for each label, when every label is used."""
-        rows = np.zeros(self.size, np.int32)
-        rows[self.of] = np.arange(len(self.of), dtype=np.int32)
-        return rows
+
+@dataclass(frozen=True)
+class Packed(Labels):
+    """`examples` has one row for each label."""
+
+    examples: Integers
 
 
 class Key(NamedTuple):
@@ -93,18 +98,17 @@ class Key(NamedTuple):
         return Key(Labels(self.labels.of.take(rows), self.labels.size), self.values)
 
 
-def refined(labels: Labels, columns: Iterable[Labels]) -> Labels:
+def refined(labels: Labels, columns: Iterable[Labels]) -> Packed:
     """Split each label by more columns, keeping the order."""
     for column in columns:
         labels = labels.then(column)
     return labels.packed()
 
 
-def cells_of(keys: Sequence[Key], rows: int) -> tuple[list[Key], Labels]:
+def cells_of(keys: Sequence[Key], rows: int) -> tuple[list[Key], Packed]:
     """The distinct keys, and each row's position among them."""
     cells = refined(one_label(rows), (key.labels for key in keys))
-    examples = cells.examples()
-    return [key.take(examples) for key in keys], cells
+    return [key.take(cells.examples) for key in keys], cells
 
 
 def joined_columns(batches: Sequence[Sequence[Key]], types: Iterable[pa.DataType]) -> list[Key]:
@@ -121,5 +125,12 @@ def without_nulls(cells: Integers, values: pa.Array) -> tuple[Integers, pa.Array
     return cells[values.is_valid().to_numpy(zero_copy_only=False)], values.drop_null()
 
 
-def one_label(rows: int) -> Labels:
-    return Labels(np.zeros(rows, np.int32), 1)
+def bytes_and_edges(column: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Row `i` of a column with 64-bit offsets is `bytes[edges[i] : edges[i + 1]]`."""
+    _, offsets, data = column.buffers()
+    edges = np.frombuffer(offsets, np.int64)[column.offset :][: len(column) + 1]
+    return np.frombuffer(data or b"", np.uint8), edges
+
+
+def one_label(rows: int) -> Packed:
+    return Packed(np.broadcast_to(np.int32(0), rows), 1, np.zeros(1, np.intp))

@@ -114,7 +114,7 @@ class _Tally:
         self._ancestors = [parents(level.groups, finest) for level in chain]
         self._distances = [_from_first_sibling(each) for each in self._ancestors[:-1]]
         self._ranks = finest.of.astype(np.uint32)
-        self._cells = finest.examples() if finest.size == len(finest.of) else None
+        self._cells = finest.examples if finest.size == len(finest.of) else None
         self._depth = len(chain) + 1
         self._tallies = np.zeros(finest.size * self._depth, np.int64)
         self._lock = Lock()
@@ -144,15 +144,19 @@ class _Tally:
 
         new_to = (gaps > 0).view(np.uint8)
         for distance in self._distances:
-            # A group may start before the bucket's first; the ID's first entry must still pass.
             reach = distance[first : first + (1 << bits)]
-            reach = np.minimum(reach, np.arange(len(reach), dtype=np.uint32))
+            if first:  # a group may start before the bucket's; an ID's first entry must still pass
+                reach = np.minimum(reach, np.arange(len(reach), dtype=np.uint32))
             new_to += (gaps > reach.take(groups, mode="wrap")).view(np.uint8)
         own *= self._depth
         own += new_to
-        counted = np.bincount(own)
+        tallies = self._tallies[first * self._depth :]
+        counted = np.bincount(own) if self._depth << bits < 2 * len(own) else None
         with self._lock:
-            self._tallies[first * self._depth :][: len(counted)] += counted
+            if counted is None:
+                np.add.at(tallies, own, 1)
+            else:
+                tallies[: len(counted)] += counted
         return bucket
 
     def counts(self) -> Iterator[NDArray[np.int64]]:

@@ -21,6 +21,7 @@ from .labels import (
     Integers,
     Key,
     Labels,
+    bytes_and_edges,
     cells_of,
     joined_columns,
     one_label,
@@ -31,9 +32,9 @@ from .parallel import spread
 from .spool import Spool
 
 _BUCKETS = 256  # numpy sorts single bytes in one pass
-_BUCKET_ROWS = 1 << 16
+_BUCKET_ROWS = 1 << 17
 _KEYS = {"varchar", *INTEGERS} - {"hugeint", "uhugeint"}
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
 class _Bucketed(NamedTuple):
@@ -68,7 +69,8 @@ def count_cube(
         coded = [Key.of(batch.column(places[name]), types[name]) for name in dimensions]
         keys, cells = cells_of(coded, batch.num_rows)
         columns = (batch.column(places[id]).cast(types[id]) for id in ids)
-        return keys, cells.size, [_by_bucket(cells.of, column) for column in columns]
+        narrow = cells.of.astype(np.min_scalar_type(cells.size))
+        return keys, cells.size, [_by_bucket(narrow, column) for column in columns]
 
     with Spool() as spool:
         read = [
@@ -79,28 +81,27 @@ def count_cube(
         columns = joined_columns([keys for keys, _, _ in read], map(types.get, dimensions))
         keys, whole = cells_of([column.in_order() for column in columns], int(starts[-1]))
         kept = [frozenset(n for n in range(width) if not id >> (width - 1 - n) & 1) for id in sets]
-        groups, renumbered = Groups(keys, whole.size, kept), [whole.of[at:] for at in starts[:-1]]
+        groups, renumbered = Groups(keys, whole.size, kept), whole.of.astype(np.intp)
         counts = [
-            count_buckets(_buckets([its[n] for *_, its in read], renumbered, whole.size), groups)
+            count_buckets(_buckets([its[n] for *_, its in read], starts[:-1], renumbered), groups)
             for n in range(len(ids))
         ]
     order = _order(groups, keys)
-    *coded, grouping_id = (column.take(order) for column in groups.columns([range(width)]))
-    return [
-        *(
-            column.dictionary.cast(small(column.type.value_type)).take(column.indices)
-            for column in coded
-        ),
-        grouping_id,
-        *(each.take(order) for each in counts),
-    ]
+    return list(spread(partial(_plain, order), [*groups.columns([range(width)]), *counts]))
+
+
+def _plain(order: Integers, column: Any) -> Any:
+    column = column.take(order)
+    if isinstance(column, pa.DictionaryArray):
+        return column.dictionary.cast(small(column.type.value_type)).take(column.indices)
+    return column
 
 
 def _by_bucket(cells: Integers, keys: pa.Array) -> tuple[list[pa.Array], Integers]:
     cells, keys = without_nulls(cells, keys)
     is_number = pa.types.is_integer(keys.type)
-    numbers = keys.to_numpy().astype(np.uint64, copy=False) if is_number else _ends(keys)
-    buckets = ((numbers * _MIXER) >> np.uint64(56)).astype(np.uint8)
+    numbers = keys.to_numpy() if is_number else _ends(keys)
+    buckets = _top_bits(numbers, _MIXER, 8).astype(np.uint8)
     order = buckets.argsort(kind="stable")
     edges = buckets.searchsorted(np.arange(_BUCKETS, dtype=np.uint8), sorter=order)
     taken = pc.take(keys, order, boundscheck=False)
@@ -109,9 +110,8 @@ def _by_bucket(cells: Integers, keys: pa.Array) -> tuple[list[pa.Array], Integer
 
 def _ends(texts: pa.Array) -> NDArray[np.uint64]:
     """A number from each text's first and last eight bytes. Only the speed rests on its spread."""
-    _, offsets, data = texts.buffers()
-    edges = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    padded = np.concatenate([np.frombuffer(data or b"", np.uint8), np.zeros(8, np.uint8)])
+    data, edges = bytes_and_edges(texts)
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
     words: NDArray[np.uint64] = np.ndarray(len(padded) - 7, np.uint64, padded, strides=1)
     starts, lengths = edges[:-1], np.diff(edges)
     surplus = (8 * np.maximum(8 - lengths, 0)).astype(np.uint64)
@@ -121,40 +121,51 @@ def _ends(texts: pa.Array) -> NDArray[np.uint64]:
 
 
 def _buckets(
-    batches: Sequence[_Bucketed], renumbered: Sequence[Integers], cell_count: int
+    batches: Sequence[_Bucketed], starts: Integers, renumbered: Integers
 ) -> Iterator[Callable[[], Members]]:
-    """Small buckets are joined. A bucket tallies every cell, so it should have more rows."""
-    pieces = [
-        (numbers, cells.to_numpy(), keys, batch.edges.tolist())
-        for batch, numbers in zip(batches, renumbered, strict=True)
-        for cells, keys in [batch.columns()]
-    ]
-    rows = sum(len(keys) for _, _, keys, _ in pieces)
-    ranked_at_once = max(_BUCKETS * _BUCKET_ROWS // max(rows, 1), 1)
-    step = max(ranked_at_once, _BUCKETS * 2 * cell_count // max(rows, 1))
+    """A batch's cells are renumbered by the table from its start on. Small buckets are joined."""
+    columns = [(cells.to_numpy(), keys) for batch in batches for cells, keys in [batch.columns()]]
+    edges = np.array([batch.edges for batch in batches])
+    rows = sum(len(keys) for _, keys in columns)
+    step = max(_BUCKETS * _BUCKET_ROWS // max(rows, 1), 1)
 
     def members(first: int) -> Members:
-        all_cells, ranks, keys_before = [], [], 0
-        for start in range(first, min(first + step, _BUCKETS), ranked_at_once):
-            end, keys = min(start + ranked_at_once, first + step, _BUCKETS), []
-            for numbers, cells, its, edges in pieces:
-                all_cells.append(numbers.take(cells[edges[start] : edges[end]], mode="wrap"))
-                keys.append(its.slice(edges[start], edges[end] - edges[start]))
-            ranked = pc.dictionary_encode(pa.concat_arrays(keys))
-            ranks.append(ranked.indices.to_numpy().view(np.uint32) + np.uint32(keys_before))
-            keys_before += len(ranked.dictionary)
-        return Members(np.concatenate(all_cells, dtype=np.intp), np.concatenate(ranks))
+        begins, ends = edges[:, first], edges[:, min(first + step, _BUCKETS)]
+        spans = list(zip(columns, begins.tolist(), ends.tolist(), strict=True))
+        cells = np.concatenate([cells[a:b] for (cells, _), a, b in spans], dtype=np.intp)
+        cells += starts.repeat(ends - begins)
+        keys = pa.concat_arrays([keys.slice(a, b - a) for (_, keys), a, b in spans])
+        return Members(renumbered.take(cells, mode="wrap"), _ranks(keys).view(np.uint32))
 
     return (partial(members, first) for first in range(0, _BUCKETS if rows else 0, step))
+
+
+def _ranks(keys: pa.Array) -> Integers:
+    """Most numbers have a hash to themselves, which ranks them in half the time."""
+    if not pa.types.is_integer(keys.type):
+        hashed: Integers = pc.dictionary_encode(keys).indices.to_numpy()
+        return hashed
+    numbers, bits = keys.to_numpy(), len(keys).bit_length()
+    slots = _top_bits(numbers, _OTHER_MIXER, bits).view(np.int64)
+    ranks = Labels(slots, 1 << bits).packed()
+    others = np.flatnonzero(numbers.take(ranks.examples).take(ranks.of, mode="wrap") != numbers)
+    ranks.of[others] = pc.dictionary_encode(keys.take(others)).indices.to_numpy() + ranks.size
+    return ranks.of
+
+
+def _top_bits(numbers: Integers, mixer: np.uint64, bits: int) -> NDArray[np.uint64]:
+    mixed: NDArray[np.uint64] = np.multiply(numbers, mixer, dtype=np.uint64, casting="unsafe")
+    mixed >>= np.uint64(64 - bits)
+    return mixed
 
 
 def _order(groups: Groups, keys: Sequence[Key]) -> Integers:
     levels, start = {}, 0
     for level in groups.levels():
-        cells, labels = level.groups.examples(), one_label(level.groups.size)
+        cells = level.groups.examples
+        labels: Labels = one_label(len(cells))
         for position in sorted(level.keys):
-            of, size = keys[position].labels
-            labels = labels.then(Labels(of.take(cells), size))
+            labels = labels.then(keys[position].take(cells).labels)
         rolled_up = tuple(position not in level.keys for position in range(len(keys)))
         levels[rolled_up] = labels.of.argsort(kind="stable") + start
         start += level.groups.size

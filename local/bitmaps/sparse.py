@@ -12,14 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...udfs.portable import MAX_ARRAY_MEMBERS, PLAIN_COOKIE, RUN_COOKIE
-from .labels import Integers
+from .labels import Integers, bytes_and_edges
 
 Flags = NDArray[np.bool_]
 
 
 def container_count(column: pa.Array) -> int:
     """Roughly how many containers a column's 32-bit bitmaps have, from their headers alone."""
-    data, edges = _buffers(column)
+    data, edges = bytes_and_edges(column)
     starts = edges[:-1][np.diff(edges) >= 8]
     cookie, upper, count = (
         data[starts + i] + data[starts + i + 1] * np.int64(256) for i in (0, 2, 4)
@@ -29,9 +29,9 @@ def container_count(column: pa.Array) -> int:
 
 def read(column: pa.Array) -> tuple[Flags, Integers, NDArray[np.uint32]]:
     """Which rows were read, how many members each of those has, and all their members."""
-    lengths = np.diff(_buffers(column)[1])
+    lengths = np.diff(bytes_and_edges(column)[1])
     was_read = (lengths >= 8) & (lengths % 2 == 0)
-    data, edges = _buffers(column if was_read.all() else column.filter(pa.array(was_read)))
+    data, edges = bytes_and_edges(column if was_read.all() else column.filter(pa.array(was_read)))
     words = data[edges[0] : edges[-1]].view("<u2")
     starts, lengths = (edges[:-1] - edges[0]) // 2, np.diff(edges) // 2
 
@@ -90,12 +90,6 @@ def write(pairs: NDArray[np.uint64], rows: int) -> tuple[Flags, pa.Array]:
     words[_spans(members_start, totals, len(words))] = pairs
     buffers = [None, pa.py_buffer(2 * edges), pa.py_buffer(words)]
     return written, pa.Array.from_buffers(pa.large_binary(), rows, buffers)
-
-
-def _buffers(column: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    _, edges, data = column.buffers()
-    first = column.offset
-    return np.frombuffer(data, np.uint8), np.frombuffer(edges, np.int64)[first:][: len(column) + 1]
 
 
 def _spans(starts: Integers, lengths: Integers, size: int) -> Flags:

@@ -116,6 +116,16 @@ def test_zeroed_ids_are_refused(uv, csv, ids):
     assert uv(csv(ids), "user:string") == len(set(ids))
 
 
+@pytest.mark.parametrize(
+    "ids",
+    [[*ZEROED, *TRUE_IDS[:39]], [id // 1000 * 10 for id in TRUE_IDS], [*ZEROED, *range(1, 99, 2)]],
+    ids=["just over half", "16 digits", "among short ones"],
+)
+def test_zeroed_integers_are_refused(uv, ids):
+    with pytest.raises(InputError, match="15th digit"):
+        uv(pa.table({"user": ids}))
+
+
 def test_one_zeroed_source_among_sound_ones(uv, csv):
     sources = [csv(TRUE_IDS * 2), pa.table({"user": ZEROED, "n": ["1"] * 40})]
     with pytest.raises(InputError, match=r"Data frame 2: .* 15th digit"):
