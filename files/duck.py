@@ -9,7 +9,8 @@ import pyarrow as pa
 
 
 def text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
+    quoted = "'" + value.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
 
 
 def name(column: str) -> str:

@@ -10,12 +10,13 @@ from sqlglot import exp
 from ..core import InputError, UnsupportedError, identifier
 from ..dialect import statements as s
 from ..dialect.spans import source
+from ..files import duck
 from .sql import types
 from .sql.conversions import declared_type, storable
 from .sql.queries import translate_condition, translate_constant, translate_query
 from .sql.refusals import refuse, reject
 from .sql.scope import Field, Session
-from .sql.values import quote, render
+from .sql.values import render
 from .storage import checked_partition, key
 from .tables import Partition, Table
 
@@ -212,7 +213,7 @@ class Definitions:
         level, type_ = list(table.partition_columns).index(column), table.all_columns[column]
         field = Field(column, types.plain(type_), "value", source="level")
         test = render(translate_condition(condition, field, self._session).node)
-        texts = ", ".join(map(quote, {values[level] for values in table.partitions}))
+        texts = ", ".join(map(duck.text, {values[level] for values in table.partitions}))
         found = self._storage.connection.execute(
             f"SELECT text FROM (SELECT text, CAST(text AS {types.in_duckdb(type_)}) AS value "
             f"FROM (SELECT unnest([{texts}]::VARCHAR[]) AS text)) AS level WHERE {test}"

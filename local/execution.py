@@ -11,6 +11,7 @@ from sqlglot import exp
 from ..core import InputError, limits
 from ..dialect import statements as s
 from ..dialect.parser import parse_expression
+from ..files import duck
 from .bitmaps.engine import BitmapEngine
 from .database import small
 from .definitions import Definitions, checked_columns, static_values
@@ -21,7 +22,7 @@ from .sql.refusals import reject
 from .sql.relations import as_source, with_types, wrapped
 from .sql.rules.full_scan import check_filtered
 from .sql.scope import Field, Relation, Session
-from .sql.values import Value, quote_name, render, template
+from .sql.values import Value, render, template
 from .storage import key
 from .tables import Partition, Table
 
@@ -84,7 +85,7 @@ class Execution:
     def _assign(self, assignment: s.Assignment) -> None:
         """The rows are stored, since a script's later writes must not show in them."""
         rows = self._translate(assignment.query, filtered=False)
-        stored = quote_name(f"@{assignment.name}")
+        stored = duck.name(f"@{assignment.name}")
         with self._sql(rows) as sql:
             self._storage.connection.execute(f"CREATE OR REPLACE TEMPORARY TABLE {stored} AS {sql}")
         scan = exp.select("*").from_(exp.Table(this=template(stored)))

@@ -12,6 +12,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from .. import files
 from ..core import InputError, UnsupportedError
+from ..files import duck
 from ..files.columns import sql_name
 from ..files.days import respell_day
 from ..files.ids import IdColumn, check_same_spelling
@@ -19,8 +20,6 @@ from ..files.options import CsvOptions as CsvOptions
 from ..files.options import Ids, id_types, listed
 from ..files.sources import as_frame
 from .sql import types
-from .sql.scope import Session
-from .sql.values import quote_name
 from .storage import Storage, checked_partition, segment_name
 from .tables import Partition, Segment, Table
 
@@ -41,7 +40,8 @@ _SEGMENTS_SAMPLED = 8
 
 
 def load(
-    session: Session,
+    storage: Storage,
+    zone: str,
     name: str,
     sources: Any,
     partition: Sequence[str] | Mapping[str, str],
@@ -51,7 +51,7 @@ def load(
     measures: str | Sequence[str],
     csv: CsvOptions,
 ) -> int:
-    storage, table = session.storage, session.storage.find(name)
+    table = storage.find(name)
     levels, static = _partitioning(table, partition)
     days = {level: _day_format(table, index) for index, level in enumerate(levels)}
     static = {c: respell_day(storage.connection, c, value, days[c]) for c, value in static.items()}
@@ -74,7 +74,7 @@ def load(
             ids=ids,
             may_be_id=may_be_id,
             days=days,
-            zone=session.zone.key,
+            zone=zone,
             csv=csv,
         ).relation
         found, kinds = _columns(rows), rows.types
@@ -89,7 +89,7 @@ def load(
                 columns = {c: _type(c, kinds[i]) for c, i in found.items() if c not in known}
                 table = storage.create(Table(name, columns, known))
             stored = {c: (found[c], t) for c, t in table.all_columns.items() if c not in static}
-            view = quote_name(_view(storage, name, rows, stored))
+            view = duck.name(_view(storage, name, rows, stored))
             values = checked_partition(table, tuple(static.values()))
             count = storage.write(table, values, f"FROM {view}", overwrite=True)
             storage.connection.execute(f"DROP VIEW {view}")
@@ -106,7 +106,8 @@ def load(
 
 
 def attach(
-    session: Session,
+    storage: Storage,
+    zone: str,
     name: str,
     sources: Any,
     columns: Mapping[str, str] | None,
@@ -116,7 +117,7 @@ def attach(
     measures: str | Sequence[str],
     csv: CsvOptions,
 ) -> None:
-    storage, not_ids = session.storage, set(map(sql_name, listed(measures)))
+    not_ids = set(map(sql_name, listed(measures)))
     rows = files.read(
         storage.connection,
         as_frame(sources, []),
@@ -124,7 +125,7 @@ def attach(
         nulls=nulls,
         ids=ids,
         may_be_id=lambda column: column not in not_ids,
-        zone=session.zone.key,
+        zone=zone,
         csv=csv,
     ).relation
     if columns:
@@ -190,8 +191,8 @@ def _check_spellings(
     ]
 
     def sample(segments: Sequence[Segment]) -> list[list[str]]:
-        select = f"SELECT {', '.join(map(quote_name, columns))} FROM"
-        parts = (f"({select} {quote_name(each.name)} LIMIT {_ROWS_SAMPLED})" for each in segments)
+        select = f"SELECT {', '.join(map(duck.name, columns))} FROM"
+        parts = (f"({select} {duck.name(each.name)} LIMIT {_ROWS_SAMPLED})" for each in segments)
         rows = storage.connection.execute(" UNION ALL ".join(parts)).fetchall()
         return [list(filter(None, values)) for values in zip(*rows, strict=True)]
 
@@ -251,7 +252,7 @@ def _view(
     """The name of a new temporary view, given each column's position in the rows and its type."""
     names = rows.columns
     items = (
-        f"CAST({quote_name(names[at])} AS {types.in_duckdb(type_)}) AS {quote_name(column)}"
+        f"CAST({duck.name(names[at])} AS {types.in_duckdb(type_)}) AS {duck.name(column)}"
         for column, (at, type_) in columns.items()
     )
     name = segment_name(table)

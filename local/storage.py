@@ -10,8 +10,8 @@ import duckdb
 from ..core import InputError, TableName, limits
 from ..core.errors import did_you_mean
 from ..core.text import NAMED_VARIABLE, partition_value
+from ..files import duck
 from .sql import types
-from .sql.values import quote, quote_name
 from .tables import Partition, Segment, Table
 
 _SIZE = {"STRING": "strlen", "BINARY": "octet_length"}
@@ -59,9 +59,9 @@ class Storage:
         for name in before.keys() | self.tables.keys() if self._on_disk else ():
             table = self.tables.get(name)
             if table is not before.get(name):
-                yield f"DELETE FROM mcbitmap_tables WHERE name = {quote(name)}"
+                yield f"DELETE FROM mcbitmap_tables WHERE name = {duck.text(name)}"
                 if table and not table.attached:
-                    row = f"{quote(name)}, {quote(table.to_json())}"
+                    row = f"{duck.text(name)}, {duck.text(table.to_json())}"
                     yield f"INSERT INTO mcbitmap_tables VALUES ({row})"
 
     def create(self, table: Table) -> Table:
@@ -75,13 +75,13 @@ class Storage:
 
     def add_columns(self, table: Table, columns: Mapping[str, str]) -> Table:
         for column, type_ in columns.items():
-            self._alter(table, f"ADD COLUMN {quote_name(column)} {types.in_duckdb(type_)}")
+            self._alter(table, f"ADD COLUMN {duck.name(column)} {types.in_duckdb(type_)}")
         return self.put(replace(table, columns={**table.columns, **columns}))
 
     def move_column(self, table: Table, column: str, to: str | None) -> Table:
         """Rename the column, or drop it if `to` is None."""
-        change = f"COLUMN {quote_name(column)}"
-        self._alter(table, f"RENAME {change} TO {quote_name(to)}" if to else f"DROP {change}")
+        change = f"COLUMN {duck.name(column)}"
+        self._alter(table, f"RENAME {change} TO {duck.name(to)}" if to else f"DROP {change}")
 
         def moved(named: Mapping[str, str]) -> dict[str, str]:
             pairs = ((to if old == column else old, part) for old, part in named.items())
@@ -93,11 +93,11 @@ class Storage:
 
     def _alter(self, table: Table, change: str) -> None:
         _check_writable(table)
-        self._deferred += [f"ALTER TABLE {quote_name(s.name)} {change}" for s in table.segments]
+        self._deferred += [f"ALTER TABLE {duck.name(s.name)} {change}" for s in table.segments]
 
     def drop(self, table: Table) -> None:
         if table.attached:
-            self._deferred.append(f"DROP VIEW {quote_name(table.segments[0].name)}")
+            self._deferred.append(f"DROP VIEW {duck.name(table.segments[0].name)}")
         elif not table.view:
             self.empty(table, table.filled_partitions())
         del self.tables[table.name]
@@ -109,13 +109,15 @@ class Storage:
         for segment in table.segments:
             gone = segment.partitions & partitions
             if gone == segment.partitions:
-                self._deferred.append(f"DROP TABLE {quote_name(segment.name)}")
+                self._deferred.append(f"DROP TABLE {duck.name(segment.name)}")
                 continue
             if gone:
                 stored = len(segment.static)
-                listed = ", ".join(f"[{', '.join(map(quote, values[stored:]))}]" for values in gone)
+                listed = ", ".join(
+                    f"[{', '.join(map(duck.text, values[stored:]))}]" for values in gone
+                )
                 self._deferred.append(
-                    f"DELETE FROM {quote_name(segment.name)} "
+                    f"DELETE FROM {duck.name(segment.name)} "
                     f"WHERE [{_as_text(table, segment.static)}] IN (SELECT unnest([{listed}]))"
                 )
             kept.append(replace(segment, partitions=segment.partitions - gone))
@@ -125,9 +127,9 @@ class Storage:
         """Store the query's rows, and count them. It gives every column but the static ones."""
         _check_writable(table)
         dynamic = list(table.partition_columns.items())[len(static) :]
-        columns = {quote_name(name): type_ for name, type_ in (*table.columns.items(), *dynamic)}
+        columns = {duck.name(name): type_ for name, type_ in (*table.columns.items(), *dynamic)}
         name = segment_name(table.name)
-        segment = quote_name(name)
+        segment = duck.name(name)
         definitions = (f"{column} {_stored_as(type_)}" for column, type_ in columns.items())
         self.connection.execute(f"CREATE TABLE {segment} ({', '.join(definitions)})")
         ((count,),) = self.connection.execute(f"INSERT INTO {segment} {query}").fetchall()
@@ -143,16 +145,16 @@ class Storage:
         if count and twins:  # or a loop of INSERT INTO would leave a segment for each row
             segments.remove(twins[-1])
             added = replace(twins[-1], partitions=twins[-1].partitions | written)
-            self._deferred.append(f"INSERT INTO {quote_name(added.name)} BY NAME FROM {segment}")
+            self._deferred.append(f"INSERT INTO {duck.name(added.name)} BY NAME FROM {segment}")
         if twins or not count:
-            self._deferred.append(f"DROP TABLE {quote_name(name)}")
+            self._deferred.append(f"DROP TABLE {duck.name(name)}")
         segments += [added] if count else []
         self.put(replace(table, partitions=table.partitions | written, segments=tuple(segments)))
         return int(count)
 
     def _check_cells(self, table: Table, segment: str) -> None:
         sizes = {
-            column: f"max({_SIZE[type_]}({quote_name(column)}))"
+            column: f"max({_SIZE[type_]}({duck.name(column)}))"
             for column, type_ in table.columns.items()
             if type_ in _SIZE
         }
@@ -164,10 +166,10 @@ class Storage:
             limits.check(size or 0, self._cell_bytes, f"bytes in a value of {column}", remedy)
 
     def _check_constraints(self, table: Table, segment: str) -> None:
-        broken = {f"{quote_name(c)} IS NULL": (c, "NOT NULL", "a NULL") for c in table.not_null}
+        broken = {f"{duck.name(c)} IS NULL": (c, "NOT NULL", "a NULL") for c in table.not_null}
         for column, type_ in table.columns.items():
             if types.kind(type_) == "VARCHAR":
-                test = f"length({quote_name(column)}) > {types.longest(type_)}"
+                test = f"length({duck.name(column)}) > {types.longest(type_)}"
                 broken[test] = column, type_, "longer text"
         for test, (column, rule, given) in broken.items():
             if self.connection.execute(f"SELECT 1 FROM {segment} WHERE {test} LIMIT 1").fetchall():
@@ -177,7 +179,7 @@ class Storage:
 
     def _dynamic_partitions(self, table: Table, static: Partition, name: str) -> set[Partition]:
         found = self.connection.execute(
-            f"SELECT DISTINCT {_as_text(table, static)} FROM {quote_name(name)} "
+            f"SELECT DISTINCT {_as_text(table, static)} FROM {duck.name(name)} "
             f"LIMIT {limits.MAX_PARTITIONS + 1}"
         ).fetchall()
         return {checked_partition(table, (*static, *values)) for values in found}
@@ -215,7 +217,7 @@ def _stored_as(type_: str) -> str:
 
 def _as_text(table: Table, static: Partition) -> str:
     dynamic = list(table.partition_columns)[len(static) :]
-    return ", ".join(f"CAST({quote_name(column)} AS VARCHAR)" for column in dynamic)
+    return ", ".join(f"CAST({duck.name(column)} AS VARCHAR)" for column in dynamic)
 
 
 def _check_writable(table: Table) -> None:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 from ..core import InputError, limits
 from ..core.errors import did_you_mean
+from ..files import duck
 from .sql import types
-from .sql.values import quote, quote_name
 
 Partition = tuple[str, ...]  # its values as text; () for an unpartitioned table's rows
 
@@ -72,10 +72,10 @@ class Table:
         return _union([self._scan(segment) for segment in self.segments])
 
     def _scan(self, segment: Segment) -> str:
-        columns = list(map(quote_name, self.all_columns))
+        columns = list(map(duck.name, self.all_columns))
         for index, column in enumerate(list(self.partition_columns.items())[: len(segment.static)]):
             columns[len(self.columns) + index] = _constant(segment.static[index], *column)
-        return f"(SELECT {', '.join(columns)} FROM {quote_name(segment.name)})"
+        return f"(SELECT {', '.join(columns)} FROM {duck.name(segment.name)})"
 
     def to_json(self) -> str:
         segments = [vars(segment) for segment in self.segments]
@@ -96,8 +96,8 @@ class Table:
 
 
 def _constant(value: str | None, column: str, type_: str) -> str:
-    sql = "NULL" if value is None else quote(value)
-    return f"CAST({sql} AS {types.in_duckdb(type_)}) AS {quote_name(column)}"
+    sql = "NULL" if value is None else duck.text(value)
+    return f"CAST({sql} AS {types.in_duckdb(type_)}) AS {duck.name(column)}"
 
 
 def _union(selects: Sequence[str]) -> str:

@@ -5,30 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
 from ..core import Schema, Step, TableName, text
-from ..core.settings import udf_settings
-from ..dialect.depth import with_room
-from ..dialect.parser import parse_statement
+from ..core.settings import time_zone, udf_settings
 from ..dialect.runner import ScriptRunner
 from . import database, load
-from .bitmaps.engine import BitmapEngine
 from .bitmaps.limits import Limits
-from .execution import Execution
 from .interrupts import interruptible
-from .sql.rules.settings import check_settings
-from .sql.scope import Relation, Session
-from .sql.size import check_text
-from .sql.values import Value, render
 from .storage import Storage, key
-from .udf_worker import UdfWorker
-from .udfs import Udfs
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
 
 
 class Warehouse(ScriptRunner):
@@ -65,10 +58,7 @@ class Warehouse(ScriptRunner):
         limits = limits or Limits()
         cell_bytes = None if fast else limits.cell_bytes
         self._storage = Storage(connection, on_disk=path is not None, cell_bytes=cell_bytes)
-        self._engine = BitmapEngine(connection, render, fast=fast, limits=limits, seed=seed)
-        self._new_worker = partial(UdfWorker, connection, limits, seed)
-        self._udfs = Udfs()
-        self._variables: dict[str, Relation | Value] = {}
+        self._options: dict[str, Any] = {"fast": fast, "limits": limits, "seed": seed}
 
     def __enter__(self) -> Self:
         return self
@@ -83,26 +73,22 @@ class Warehouse(ScriptRunner):
         self._spill.cleanup()
 
     def execute(self, step: Step) -> pa.Table | None:
-        check_settings(self._session(step.settings))
-        check_text(step.sql)
-
-        def attempt() -> pa.Table | None:
-            statement, session = parse_statement(step.sql), self._session(step.settings)
-            with self._storage.transaction(), session.worker.running():
-                return Execution(session, self._engine).run(statement)
-
         with self._running():
-            return with_room(attempt)
+            return self._interpreter.execute(step, self._settings(step.settings))
+
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        from .interpreter import Interpreter  # slow to import, and `load` does without
+
+        return Interpreter(self._storage, self._function_prefix, **self._options)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         with interruptible(self._storage.connection), database.plain_errors():
             yield
 
-    def _session(self, added: Mapping[str, str]) -> Session:
-        settings = {name.lower(): str(value) for name, value in {**self.settings, **added}.items()}
-        worker, prefix = self._new_worker(), self._function_prefix
-        return Session(self._storage, settings, self._udfs, worker, self._variables, prefix)
+    def _settings(self, added: Mapping[str, str]) -> dict[str, str]:
+        return {name.lower(): str(value) for name, value in {**self.settings, **added}.items()}
 
     def register_udfs(
         self, path: str | os.PathLike[str], names: Mapping[str, str | None] | None = None
@@ -112,7 +98,7 @@ class Warehouse(ScriptRunner):
         Each goes by its class's name, and by that in snake case. A file's only function goes by
         the file's name too. `names` gives more, each with its class, or None for the only one.
         """
-        return self._udfs.register(Path(path), names or {})
+        return self._interpreter.udfs.register(Path(path), names or {})
 
     def schema(self, table: str | TableName) -> Schema | None:
         found = self._storage.find(table)
@@ -152,7 +138,8 @@ class Warehouse(ScriptRunner):
         levels = [partition] if isinstance(partition, str) else partition
         with self._running():
             return load.load(
-                self._session({}),
+                self._storage,
+                time_zone(self._settings({})).key,
                 key(table),
                 sources,
                 levels,
@@ -182,7 +169,8 @@ class Warehouse(ScriptRunner):
         """
         with self._running():
             load.attach(
-                self._session({}),
+                self._storage,
+                time_zone(self._settings({})).key,
                 key(table),
                 sources,
                 columns,

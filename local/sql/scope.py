@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from ...core import InputError
 from ...core.errors import did_you_mean
-from ...core.settings import DEFAULT_ZONE
+from ...core.settings import time_zone
 from .refusals import reject
 from .values import Value, name
 
@@ -42,13 +42,7 @@ class Session:
 
     @property
     def zone(self) -> ZoneInfo:
-        zone = self.settings.get("odps.sql.timezone", DEFAULT_ZONE).strip()
-        try:
-            return ZoneInfo(zone)
-        except (KeyError, ValueError, OSError) as error:
-            raise InputError(
-                f"odps.sql.timezone is set to {zone!r}: expected a name such as Asia/Shanghai."
-            ) from error
+        return time_zone(self.settings)
 
     @property
     def new_types(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
+from ...files import duck
 from ..database import FAILURE_MARK
 from . import types
 
@@ -76,16 +77,12 @@ def constant(value: str | int | float | None, type_: str) -> Value:
     elif type_ == "INT" and int(value) >= 0:
         node = exp.Literal.number(value)
     elif type_ == "STRING":
-        node = exp.Literal.string(value) if "\0" not in str(value) else template(quote(str(value)))
+        node = (
+            exp.Literal.string(value) if "\0" not in str(value) else template(duck.text(str(value)))
+        )
     else:
-        node = template(f"CAST({quote(str(value))} AS {types.in_duckdb(type_)})")
+        node = template(f"CAST({duck.text(str(value))} AS {types.in_duckdb(type_)})")
     return Value(node, type_, value)
-
-
-def quote(text: str) -> str:
-    """A DuckDB string."""
-    quoted = "'" + text.replace("'", "''") + "'"
-    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
 
 
 def failure(message: str, type_: str) -> str:
@@ -102,11 +99,7 @@ def failure(message: str, type_: str) -> str:
 
 def undocumented(what: str, remedy: str, type_: str) -> str:
     """SQL that fails, for values of which MaxCompute's reference does not give the result."""
-    return failure(quote(f"{what} is not documented: {remedy}."), type_)
-
-
-def quote_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return failure(duck.text(f"{what} is not documented: {remedy}."), type_)
 
 
 def name(text: str) -> exp.Identifier:

@@ -2,9 +2,10 @@
 
 import re
 
+from ....files import duck
 from .. import types
 from ..conversions import cast, convert, fails
-from ..values import Value, constant, failure, native, quote, undocumented
+from ..values import Value, constant, failure, native, undocumented
 from .registry import SCALARS, Call, overloaded, register, scalar
 
 _LETTERS = {"yyyy": "%Y", "mm": "%m", "dd": "%d", "hh": "%H", "mi": "%M", "ss": "%S", "ff3": "%g"}
@@ -235,7 +236,7 @@ def _now(call: Call) -> Value:
 
 @register(SCALARS, "unix_timestamp to_millis")
 def _unix_timestamp(call: Call) -> Value:
-    moment = f"timezone({quote(call.session.zone.key)}, {{0}})"
+    moment = f"timezone({duck.text(call.session.zone.key)}, {{0}})"
     count = f"epoch_ms({moment})" if call.name == "to_millis" else f"floor(epoch({moment}))"
     return overloaded(call, {"DATETIME -> BIGINT": f"CAST({count} AS BIGINT)"})
 
@@ -244,7 +245,7 @@ def _unix_timestamp(call: Call) -> Value:
 def _from_unixtime(call: Call) -> Value:
     if len(call.arguments) == 2:
         call.reject("a format is for Hive-compatible mode. Put TO_CHAR around the call.")
-    template = f"timezone({quote(call.session.zone.key)}, to_timestamp({{0}}))"
+    template = f"timezone({duck.text(call.session.zone.key)}, to_timestamp({{0}}))"
     return overloaded(call, {"BIGINT -> DATETIME": template})
 
 

@@ -5,9 +5,10 @@ import re
 from sqlglot import exp
 
 from ....dialect.parser import parse_types
+from ....files import duck
 from .. import types
 from ..conversions import declared_type
-from ..values import ITEM, Value, constant, failure, item, let, native, packed, quote, undocumented
+from ..values import ITEM, Value, constant, failure, item, let, native, packed, undocumented
 from .registry import SCALARS, Call, register
 
 _STEP = re.compile(r"""\.([^.\[\]*"\\]+)|\['([^'"\\]+)'\]|\[(\d+)\]""")
@@ -124,7 +125,7 @@ def _str_to_map(call: Call) -> Value:
     text = call.converted(*["STRING"] * count)[0]
     if text.literal in ("exception", "last_win", "EXCEPTION", "LAST_WIN"):
         call.unsupported("A policy as an argument (SET odps.sql.map.key.dedup.policy instead)")
-    between, within = (quote(call.text(n) if n < count else ",="[n - 1]) for n in (1, 2))
+    between, within = (duck.text(call.text(n) if n < count else ",="[n - 1]) for n in (1, 2))
     bad = undocumented(
         "STR_TO_MAP of a pair that has not exactly one separator", "filter it out", "ARRAY<STRING>"
     )
@@ -154,7 +155,7 @@ def _parse_url(call: Call) -> Value:
     value, present = _URL_PARTS[part]
     found = f"CASE WHEN {group(present)} <> '' THEN {group(value)} END" if present else group(value)
     if key:
-        pair = quote(f"(?:^|&)({re.escape(call.text(2))}=)([^&]*)")
+        pair = duck.text(f"(?:^|&)({re.escape(call.text(2))}=)([^&]*)")
         found = f"regexp_extract_all({found}, {pair}, 2)[1]"
     bad = failure(f"{ITEM} || ' is not a URL, such as PARSE_URL needs.'", "STRING")
     valid = f"regexp_matches({ITEM}, '{_URL}')"

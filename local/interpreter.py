@@ -1,0 +1,46 @@
+"""What a warehouse needs only once it runs SQL."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import pyarrow as pa
+
+from ..core import Step
+from ..dialect.depth import with_room
+from ..dialect.parser import parse_statement
+from .bitmaps.engine import BitmapEngine
+from .bitmaps.limits import Limits
+from .execution import Execution
+from .sql.rules.settings import check_settings
+from .sql.scope import Relation, Session
+from .sql.size import check_text
+from .sql.values import Value, render
+from .storage import Storage
+from .udf_worker import UdfWorker
+from .udfs import Udfs
+
+
+class Interpreter:
+    def __init__(
+        self, storage: Storage, function_prefix: str, *, fast: bool, limits: Limits, seed: int
+    ) -> None:
+        self.udfs = Udfs()
+        self._storage, self._prefix = storage, function_prefix
+        self._engine = BitmapEngine(storage.connection, render, fast=fast, limits=limits, seed=seed)
+        self._new_worker = partial(UdfWorker, storage.connection, limits, seed)
+        self._variables: dict[str, Relation | Value] = {}
+
+    def execute(self, step: Step, settings: Mapping[str, str]) -> pa.Table | None:
+        check_settings(self._session(settings))
+        check_text(step.sql)
+
+        def attempt() -> pa.Table | None:
+            statement, session = parse_statement(step.sql), self._session(settings)
+            with self._storage.transaction(), session.worker.running():
+                return Execution(session, self._engine).run(statement)
+
+        return with_room(attempt)
+
+    def _session(self, settings: Mapping[str, str]) -> Session:
+        worker = self._new_worker()
+        return Session(self._storage, settings, self.udfs, worker, self._variables, self._prefix)
