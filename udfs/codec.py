@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import struct
 from array import array
+from contextlib import suppress
 from operator import countOf
 from typing import Any, Sequence
 
@@ -107,7 +108,8 @@ def encode(bitmap: Bitmap) -> bytes:
 
 def to_cell(bitmap: Bitmap) -> bytes:
     """`encode`, for a function's result."""
-    data = encode(bitmap)
+    bitmap.run_optimize()
+    data = serialized(bitmap)
     require_fits_cell(len(data))
     return data
 
@@ -141,14 +143,9 @@ def same_width(bitmaps: list[Bitmap]) -> list[Bitmap]:
 def with_ids(bitmap: Bitmap | None, ids: Sequence[Any]) -> Bitmap:
     """The union of a bitmap, which may be changed, and BIGINTs. NULLs are skipped."""
     try:
-        members = _members(ids)
+        added = BitMap(array("I", ids), False, False)  # no copy on write, and no search for runs
     except (OverflowError, TypeError):
-        members = _checked_members([value for value in ids if value is not None])
-    if members.typecode == "I":
-        added = BitMap(members, False, False)  # no copy on write, and no search for runs
-    else:
-        added = wide_class()()
-        added.update(members)
+        added = _of_any_ids([value for value in ids if value is not None])
     # array() takes True for 1. Looking at every type is slow, so look only if all are 0 or 1.
     if added and added.max() <= 1 and countOf(map(type, ids), bool):
         raise BitmapError("expected a BIGINT, got a BOOLEAN; CAST the argument")
@@ -159,18 +156,16 @@ def with_ids(bitmap: Bitmap | None, ids: Sequence[Any]) -> Bitmap:
     return bitmap
 
 
-def _members(ids: Sequence[Any]) -> array[int]:
+def _of_any_ids(ids: list[Any]) -> Bitmap:
     try:
-        return array("I", ids)
-    except OverflowError:
-        return array("Q", array("q", ids).tobytes())
-
-
-def _checked_members(ids: list[Any]) -> array[int]:
-    try:
-        return _members(ids)
+        with suppress(OverflowError):
+            return BitMap(array("I", ids), False, False)
+        members = array("Q", array("q", ids).tobytes())
     except (OverflowError, TypeError):
         bad = next(v for v in ids if not isinstance(v, int) or not -(2**63) <= v < 2**63)
         raise BitmapError(
             f"expected a BIGINT, got {described(bad)}; number other keys first (mcbitmap densify)"
         ) from None
+    bitmap = wide_class()()
+    bitmap.update(members)
+    return bitmap

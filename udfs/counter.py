@@ -62,8 +62,8 @@ class BitmapCounter:
 
     @names_errors
     def terminate(self, buffer: Buffer) -> bytes:
-        batches = buffer[0][1:]
-        return to_cell(with_ids(_BATCHES.folded(batches) if batches else None, buffer[1:]))
+        bitmap = _BATCHES.folded(buffer[0][1:]) if len(buffer[0]) > 1 else None
+        return to_cell(with_ids(bitmap, buffer[1:]))
 
     @names_errors
     def _absorb(self, buffer: Buffer) -> None:
