@@ -1,10 +1,10 @@
 """The one cube planner: from the finest cells to a row for each cell of each set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core import identifier, literal
-from ..core.clauses import group_by, select, where
+from ..core.clauses import group_by, select, union_all, where
 from .backend import Bitmaps
 from .grouping import Grouping
 
@@ -103,18 +103,25 @@ class Cube:
     def cells(self) -> Cells:
         return Cells(self.grouping, self.totals, self.keys, self.own_sets, self.empty_total)
 
-    def steps(self, source: str) -> dict[str, str]:
+    def steps(self, source: str, totals_source: str = "") -> dict[str, str]:
         """The last, `cube_rows`, has the keys, dimensions, `grouping_id`, counts and totals.
 
-        With no input it has no row, not even a grand total, unless `empty_total` is on.
+        With no input it has no row, not even a grand total, unless `empty_total` is on. With
+        `totals_source`, the totals are in rows of their own there, which no bitmap function sees.
         """
-        size = f"{self.bitmaps.count('`ids`')} AS `uv`"
+        size, cells = f"{self.bitmaps.count('`ids`')} AS `uv`", self.cells
+        # Shard by shard, so that even the grand total spreads over workers.
+        parts = cells.parts(source, [size], ["`id_column`"], ["`shard`"])
+        if totals_source:
+            values = [size, ", ".join(f"NULL AS {identifier(name)}" for name in self.totals)]
+            parts = union_all(
+                [
+                    replace(cells, totals={}).parts(source, values, ["`id_column`"], ["`shard`"]),
+                    cells.parts(totals_source, ["0L AS `uv`"], ["`id_column`"]),
+                ]
+            )
         counts = [
             f"SUM(IF(`id_column` = {literal(id_column)}, `uv`, 0)) AS {identifier(name)}"
             for name, id_column in self.counts.items()
         ]
-        return {
-            # Shard by shard, so that even the grand total spreads over workers.
-            "shard_counts": self.cells.parts(source, [size], ["`id_column`"], ["`shard`"]),
-            "cube_rows": self.cells.added("shard_counts", counts),
-        }
+        return {"shard_counts": parts, "cube_rows": cells.added("shard_counts", counts)}

@@ -47,10 +47,21 @@ class Report:
         counts |= {metric.name: f"new {metric.name}" for metric in job.newcomers}
         totals = {metric.name: metric.aggregate for metric in job.totals}
         cube = Cube(job.bitmaps, self.grouping, counts, totals, WINDOW)
-        steps = {"windows": self._windows(), "merged": self._merged(cube)}
+        union = f"{job.bitmaps.union('c.`ids`')} AS `ids`"
+        steps = {"windows": self._windows(), "merged": self._merged([union], "<>", "`shard`")}
         if job.newcomers:
             steps |= {"seen_before": self._seen_before(), "with_new": self._with_newcomers(cube)}
-        return steps | cube.steps(list(steps)[-1])
+        sources = [list(steps)[-1]]
+        if totals:
+            steps["merged_totals"] = self._merged(
+                [
+                    f"{how}(c.{identifier(name)}) AS {identifier(name)}"
+                    for name, how in totals.items()
+                ],
+                "=",
+            )
+            sources.append("merged_totals")
+        return steps | cube.steps(*sources)
 
     def values(self) -> dict[str, str]:
         """Each dimension, `grouping_id` and each metric, from `clauses`.
@@ -108,20 +119,19 @@ class Report:
             group_by(*described),
         )
 
-    def _merged(self, cube: Cube) -> str:
-        """Days are merged first, so that each grouping set reads a cell once, not once a day."""
+    def _merged(self, values: list[str], to_totals: str, *more_keys: str) -> str:
+        """Days are merged first, so that each grouping set reads a cell once, not once a day.
+
+        `to_totals` is how the rows' `id_column` compares with that of the totals.
+        """
         keys = [f"s.{key}" for key in WINDOW]
-        keys += [f"c.{key}" for key in (*self.grouping.columns, "`id_column`", "`shard`")]
-        totals = (
-            f"{how}(c.{identifier(name)}) AS {identifier(name)}"
-            for name, how in cube.totals.items()
-        )
+        keys += [f"c.{key}" for key in (*self.grouping.columns, "`id_column`", *more_keys)]
         picked = select(["*"], f"FROM {self.cells}", where(self.filter))
-        cells = nested(picked) if self.filter else self.cells
         return select(
-            [", ".join(keys), f"{self.job.bitmaps.union('c.`ids`')} AS `ids`", *totals],
-            f"FROM {cells} c",
+            [", ".join(keys), *values],
+            f"FROM {nested(picked) if self.filter else self.cells} c",
             f"JOIN {self.pieces} s ON c.`ds` = s.`ds`",
+            where(f"c.`id_column` {to_totals} {literal(TOTALS)}" * bool(self.job.totals)),
             group_by(*keys),
             hint="MAPJOIN(s)",
         )
@@ -175,7 +185,6 @@ class Report:
                 ", ".join(f"c.{key}" for key in (*WINDOW, *self.grouping.columns, "`shard`")),
                 "c.`found_in` AS `id_column`",
                 f"IF({as_it_is} OR b.`ids` IS NULL, c.`ids`, {unseen}) AS `ids`",
-                *(f"c.{identifier(name)}" for name in cube.totals),
             ],
             f"FROM {nested(copies)} c",
             f"LEFT OUTER JOIN seen_before b ON {' AND '.join(same)}",

@@ -118,7 +118,7 @@ def test_zeroed_ids_are_refused(uv, csv, ids):
 
 @pytest.mark.parametrize(
     "ids",
-    [[*ZEROED, *TRUE_IDS[:39]], [id // 1000 * 10 for id in TRUE_IDS], [*ZEROED, *range(1, 99, 2)]],
+    [[*ZEROED, *TRUE_IDS[:36]], [id // 1000 * 10 for id in TRUE_IDS], [*ZEROED, *range(1, 99, 2)]],
     ids=["just over half", "16 digits", "among short ones"],
 )
 def test_zeroed_integers_are_refused(uv, ids):

@@ -549,10 +549,10 @@ windows AS (
 merged AS (
     SELECT /*+ MAPJOIN(s) */
         s.`result_ds`, s.`window_name`, c.`origin`, c.`id_column`, c.`shard`,
-        bitmap_merge(c.`ids`) AS `ids`,
-        SUM(c.`flights`) AS `flights`
+        bitmap_merge(c.`ids`) AS `ids`
     FROM piece_cells c
     JOIN pieces s ON c.`ds` = s.`ds`
+    WHERE c.`id_column` <> '*'
     GROUP BY s.`result_ds`, s.`window_name`, c.`origin`, c.`id_column`, c.`shard`
 ),
 seen_before AS (
@@ -592,8 +592,7 @@ with_new AS (
     SELECT
         c.`result_ds`, c.`window_name`, c.`origin`, c.`shard`,
         c.`found_in` AS `id_column`,
-        IF(c.`found_in` = c.`id_column` OR b.`ids` IS NULL, c.`ids`, bitmap_andnot(c.`ids`, b.`ids`)) AS `ids`,
-        c.`flights`
+        IF(c.`found_in` = c.`id_column` OR b.`ids` IS NULL, c.`ids`, bitmap_andnot(c.`ids`, b.`ids`)) AS `ids`
     FROM (
         SELECT *
         FROM merged
@@ -602,14 +601,31 @@ with_new AS (
     ) c
     LEFT OUTER JOIN seen_before b ON c.`result_ds` = b.`result_ds` AND c.`window_name` = b.`window_name` AND c.`id_column` = b.`id_column` AND c.`shard` = b.`shard`
 ),
+merged_totals AS (
+    SELECT /*+ MAPJOIN(s) */
+        s.`result_ds`, s.`window_name`, c.`origin`, c.`id_column`,
+        SUM(c.`flights`) AS `flights`
+    FROM piece_cells c
+    JOIN pieces s ON c.`ds` = s.`ds`
+    WHERE c.`id_column` = '*'
+    GROUP BY s.`result_ds`, s.`window_name`, c.`origin`, c.`id_column`
+),
 shard_counts AS (
     SELECT
         `result_ds`, `window_name`, `origin`, `id_column`,
         CAST(GROUPING_ID(`origin`) AS BIGINT) AS `grouping_id`,
         bitmap_merge_cardinality(`ids`) AS `uv`,
-        SUM(`flights`) AS `flights`
+        NULL AS `flights`
     FROM with_new
     GROUP BY `result_ds`, `window_name`, `id_column`, `shard`, CUBE(`origin`)
+    UNION ALL
+    SELECT
+        `result_ds`, `window_name`, `origin`, `id_column`,
+        CAST(GROUPING_ID(`origin`) AS BIGINT) AS `grouping_id`,
+        0L AS `uv`,
+        SUM(`flights`) AS `flights`
+    FROM merged_totals
+    GROUP BY `result_ds`, `window_name`, `id_column`, CUBE(`origin`)
 ),
 cube_rows AS (
     SELECT

@@ -699,22 +699,39 @@ windows AS (
 merged AS (
     SELECT /*+ MAPJOIN(s) */
         s.`result_ds`, s.`window_name`, c.`country`, c.`channel`, c.`is_member`, c.`id_column`, c.`shard`,
-        bitmap_merge(c.`ids`) AS `ids`,
+        bitmap_merge(c.`ids`) AS `ids`
+    FROM stored_cells c
+    JOIN spans s ON c.`ds` = s.`ds`
+    WHERE c.`id_column` <> '*'
+    GROUP BY s.`result_ds`, s.`window_name`, c.`country`, c.`channel`, c.`is_member`, c.`id_column`, c.`shard`
+),
+merged_totals AS (
+    SELECT /*+ MAPJOIN(s) */
+        s.`result_ds`, s.`window_name`, c.`country`, c.`channel`, c.`is_member`, c.`id_column`,
         SUM(c.`pv`) AS `pv`,
         SUM(c.`gmv`) AS `gmv`
     FROM stored_cells c
     JOIN spans s ON c.`ds` = s.`ds`
-    GROUP BY s.`result_ds`, s.`window_name`, c.`country`, c.`channel`, c.`is_member`, c.`id_column`, c.`shard`
+    WHERE c.`id_column` = '*'
+    GROUP BY s.`result_ds`, s.`window_name`, c.`country`, c.`channel`, c.`is_member`, c.`id_column`
 ),
 shard_counts AS (
     SELECT
         `result_ds`, `window_name`, `country`, `channel`, `is_member`, `id_column`,
         CAST(GROUPING_ID(`country`, `channel`, `is_member`) AS BIGINT) AS `grouping_id`,
         bitmap_merge_cardinality(`ids`) AS `uv`,
-        SUM(`pv`) AS `pv`,
-        SUM(`gmv`) AS `gmv`
+        NULL AS `pv`, NULL AS `gmv`
     FROM merged
     GROUP BY `result_ds`, `window_name`, `id_column`, `shard`, GROUPING SETS ((`country`, `channel`), (`country`), (`is_member`), ())
+    UNION ALL
+    SELECT
+        `result_ds`, `window_name`, `country`, `channel`, `is_member`, `id_column`,
+        CAST(GROUPING_ID(`country`, `channel`, `is_member`) AS BIGINT) AS `grouping_id`,
+        0L AS `uv`,
+        SUM(`pv`) AS `pv`,
+        SUM(`gmv`) AS `gmv`
+    FROM merged_totals
+    GROUP BY `result_ds`, `window_name`, `id_column`, GROUPING SETS ((`country`, `channel`), (`country`), (`is_member`), ())
 ),
 cube_rows AS (
     SELECT
