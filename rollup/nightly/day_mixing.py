@@ -4,6 +4,7 @@ A backfill would then store other rows than the same days' nights do.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sqlglot import exp
 
@@ -15,15 +16,19 @@ _MARK = "the days of the run"
 _SCOPES = (exp.Query, exp.With)
 
 
+def parsed(query: str, days: str) -> exp.Expr | None:
+    """None for SQL that only the engine can read. Its days must be run one at a time."""
+    with suppress(McbitmapError):
+        statement = parse_statement(query.replace(days, f"'{_MARK}'"))
+        if isinstance(statement, statements.Query):
+            return statement.query
+    return None
+
+
 def refuse_mixed_days(query: str, days: str, date_column: str) -> None:
     """`days` is the text that stands for the run's days."""
-    try:
-        statement = parse_statement(query.replace(days, f"'{_MARK}'"))
-    except McbitmapError:
-        return  # the engine will judge it
-    if not isinstance(statement, statements.Query):
+    if not (tree := parsed(query, days)):
         return
-    tree = statement.query
     tested = (_tested_by(mark) for mark in tree.find_all(exp.Literal) if mark.this == _MARK)
     finder = _Finder(tree, {date_column, *(c.name.lower() for each in tested for c in each)})
     for select in filter(finder.depends, tree.find_all(exp.Select)):
@@ -59,11 +64,13 @@ class _Finder:
         own = list(select.walk(prune=lambda n: n is not select and isinstance(n, _SCOPES)))
         for window in (node for node in own if isinstance(node, exp.Window)):
             keys = window.args.get("partition_by") or ()
+            # One that names another window is judged where that is defined.
             if not window.args.get("alias") and not any(map(self._names_day, keys)):
                 yield "a window function", "Add {} to its PARTITION BY."
         if group := select.args.get("group"):
-            by_position = any(key.is_number for key in group.expressions)
-            if not self._names_day(group) and not by_position:
+            items = dict(enumerate(select.expressions, 1))
+            by_position = (items.get(key.to_py(), key) for key in group.expressions if key.is_int)
+            if not any(map(self._names_day, [group, *by_position])):
                 yield "a GROUP BY", "Group by {} too."
         if select.args.get("limit"):
             yield "a LIMIT", "Use ROW_NUMBER() OVER (PARTITION BY {} ...)."

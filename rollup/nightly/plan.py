@@ -83,7 +83,7 @@ class Night:
             scheduled = state.schemas is None or self.period == Period()
             if (shared and scheduled) or (dictionary.table in state.unsealed and (shared or new)):
                 yield adopt(tables, ids[0])
-        parts = self.period.parts(MAX_WRITTEN_DAYS)
+        parts = self.period.parts(1 if job.source.may_mix_days else MAX_WRITTEN_DAYS)
         for part in parts:
             yield stage(tables, part)
             yield from (number(tables, *its, part) for its in job.dictionaries.items())

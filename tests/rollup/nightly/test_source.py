@@ -138,6 +138,12 @@ PAID = "SELECT u FROM pay p WHERE p.dt IN (${days})"
             "(PARTITION BY ds ORDER",
         ),
         (f"SELECT u, MIN(ds) AS ds FROM {E} e GROUP BY u", "BY u", "BY u, e.ds"),
+        (f"SELECT u, ds, MAX(t) AS t FROM {E} e GROUP BY 1", "BY 1", "BY 1, 2"),
+        (
+            f"SELECT *, RANK() OVER w AS n FROM {E} e WINDOW w AS (PARTITION BY u ORDER BY t)",
+            "BY u",
+            "BY u, ds",
+        ),
         (f"SELECT * FROM {E} e LIMIT 10", " LIMIT 10", ""),
         (f"SELECT e.* FROM {E} e JOIN {E} f ON e.u = f.u", "f.u", "f.u AND e.ds = f.ds"),
         (f"WITH a AS {E} SELECT a.* FROM a JOIN a b USING (u)", "(u)", "(u, ds)"),
@@ -170,3 +176,13 @@ def test_a_query_may_not_look_across_the_days_of_a_run(mixed, old, new):
 )
 def test_other_tables_may_be_read_in_any_way(query):
     assert job(source={"table": None, "query": query}).source.query == query
+
+
+def test_a_query_that_cannot_be_checked_is_staged_a_day_at_a_time():
+    def stages(query):
+        script = jobs.plan(job(source={"table": None, "query": query}), start=day(0), end=day(2))
+        return [step.name.split(" of ")[1] for step in script.steps if step.name[:5] == "Stage"]
+
+    assert stages(f"SELECT * FROM {E} e") == [f"{day(0)} to {day(2)}"]
+    unread = f"SELECT TRANSFORM (u, ds) USING 'cat' AS (u, ds) FROM {E} e"
+    assert stages(unread) == [day(0), day(1), day(2)]
