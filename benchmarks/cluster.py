@@ -1,7 +1,7 @@
 """One night on Spark, in executor CPU seconds, beside the same night in plain SQL."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -23,14 +23,16 @@ from .harness import OURS, Result
 from .plain_nights import FIRST, TODAY
 from .python_cost import NIGHT_TRACE, python_seconds
 
-# Tuning the plain SQL on a million independent rows a day takes over half an hour.
+# Each with the peers that are left out. As written, the last takes too long to wait for.
 CASES = (
-    ("sessions", sessions, 100_000),
-    ("sessions", sessions, 1_000_000),
-    ("independent rows", independent_rows, 100_000),
+    ("sessions", sessions, 100_000, ()),
+    ("sessions", sessions, 1_000_000, ()),
+    ("independent rows", independent_rows, 100_000, ()),
+    ("independent rows", independent_rows, 1_000_000, ("as written",)),
 )
 _PARTITIONS = (2, 8, 32, 128)
 _REPEATS = 3
+_LONG_SECONDS = 100
 CONFIG = {
     # Or Spark would join small partitions into one for each core, whose hash tables miss the cache.
     "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
@@ -77,24 +79,27 @@ Contender = Callable[[], Spent]
 def run() -> Iterator[Result]:
     shutil.rmtree(FOLDER / "spark", ignore_errors=True)
     with closing(Spark(FOLDER / "spark", CONFIG)) as spark:
-        for kind, make, size in CASES:
+        for kind, make, size, left_out in CASES:
             spark.clear()
             for rows in make(size, 30):
                 spark.load("events", rows, "ds")
             case, night = f"{kind}, {size:,} a day", ours(spark, "shop", [_USER])
-            yield against_plain_sql(spark, case, night)
-            if size == 1_000_000:
+            yield against_plain_sql(spark, case, night, left_out)
+            if (make, size) == (sessions, 1_000_000):
                 shutil.copy(FOLDER / "spark" / "shop.trace", NIGHT_TRACE)
                 yield ten_metrics(spark, case)
                 yield hot_key(spark, case, night, rows)
 
 
-def against_plain_sql(spark: Spark, case: str, night: Contender) -> Result:
+def against_plain_sql(
+    spark: Spark, case: str, night: Contender, left_out: Collection[str]
+) -> Result:
     for sql in plain_nights.SET_UP:
         spark.execute(Step("Set up", sql))
     peers = {
         name: [partial(plain, spark, statements) for statements in variants]
         for name, variants in plain_nights.PEERS.items()
+        if name not in left_out
     }
     spent = race(spark, {OURS: [night], **peers})
     read, recount = spent[OURS].megabytes_read, spent["MAX(ds)"].megabytes_read
@@ -137,7 +142,8 @@ def hot_key(spark: Spark, case: str, night: Contender, rows: pa.Table) -> Result
 def race(spark: Spark, contenders: Mapping[str, list[Contender]]) -> dict[str, Spent]:
     """Each contender's cheapest variant, at its cheapest number of partitions.
 
-    A peer that costs twice another at the first try is neither tuned nor repeated.
+    A peer that costs twice another at the first try is not tuned. Neither that nor a long run
+    is repeated.
     """
     answers = set()
 
@@ -153,7 +159,7 @@ def race(spark: Spark, contenders: Mapping[str, list[Contender]]) -> dict[str, S
 
     def tuned(variant: Contender) -> int:
         best = _PARTITIONS.index(32)
-        for step in (-1, 1):
+        for step in (1, -1):
             while 0 <= best + step < len(_PARTITIONS) and (
                 tried(variant, _PARTITIONS[best + step]).seconds
                 < tried(variant, _PARTITIONS[best]).seconds
@@ -165,9 +171,11 @@ def race(spark: Spark, contenders: Mapping[str, list[Contender]]) -> dict[str, S
     spent = {name: tried(variant, 32) for name, variant in chosen.items()}
     reach = 2 * min(its.seconds for name, its in spent.items() if name != OURS)
     close = {n: (v, tuned(v)) for n, v in chosen.items() if n == OURS or spent[n].seconds < reach}
-    rounds = [{n: measure(*best) for n, best in close.items()} for _ in range(_REPEATS - 1)]
-    for name, best in close.items():
-        spent[name] = _middle([tried(*best), *(each[name] for each in rounds)])
+    spent |= {name: tried(*best) for name, best in close.items()}
+    short = {name: best for name, best in close.items() if spent[name].seconds < _LONG_SECONDS}
+    rounds = [{n: measure(*best) for n, best in short.items()} for _ in range(_REPEATS - 1)]
+    for name in short:
+        spent[name] = _middle([spent[name], *(each[name] for each in rounds)])
     return spent
 
 
