@@ -61,11 +61,8 @@ def show_gaps(found: Gaps, job: Path, target: Target) -> None:
         click.echo(f"Not known in every window, {name}: {listed_days(days)}")
     click.echo(f"They wait for {listed_days(missing)}. To fill them:")
     gaps = periods_of(missing)
-    given = [(name, value) for name, value in vars(target).items() if value and name != "udfs"]
-    given += [("udf", file) for file in target.udfs]
-    place = [word for name, value in given for word in (f"--{name}", value)]
     for gap in gaps if len(gaps) <= _MOST_COMMANDS else [Period(missing[0], missing[-1])]:
-        words = ["mcbitmap", "run", job, "--from", gap.first, "--to", gap.last, *place]
+        words = ["mcbitmap", "run", job, "--from", gap.first, "--to", gap.last, *target.flags]
         click.echo(f"  {printable(shlex.join(map(str, words)))}")
     if found.waiting:
         click.echo("If the source starts later, set source.since.")

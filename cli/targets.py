@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from ..core import InputError, Runner
+from ..core import Runner
+from ..core.errors import no_warehouse
 from ..deploy.releases import ARCHES, PYTHONS
 from .terminal import printable
 
@@ -40,6 +41,13 @@ class Target:
     def given(self) -> bool:
         return bool(self.local or self.project or self.config)
 
+    @property
+    def flags(self) -> list[str]:
+        """As they would be typed."""
+        given = [(name, value) for name, value in vars(self).items() if value and name != "udfs"]
+        given += [("udf", file) for file in self.udfs]
+        return [word for name, value in given for word in (f"--{name}", str(value))]
+
     @contextmanager
     def open(
         self, *, fast: bool = True, function_prefix: str = "", if_missing: IfMissing = "refuse"
@@ -54,10 +62,7 @@ class Target:
             return
         missing = not self.local.exists()
         if missing and if_missing == "refuse":
-            raise InputError(
-                f"There is no warehouse at {self.local}. Check the path, or make one with "
-                "mcbitmap load."
-            )
+            raise no_warehouse(self.local)
         from ..local import Warehouse
 
         path = None if missing and if_missing == "memory" else self.local

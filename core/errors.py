@@ -33,6 +33,12 @@ class UnsupportedStepError(StepError, UnsupportedError):
     """A step failed with an `UnsupportedError`, and can be caught as either."""
 
 
+def no_warehouse(path: object) -> InputError:
+    return InputError(
+        f"There is no warehouse at {path}. Check the path, or make one with mcbitmap load."
+    )
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
     spellings = {name.lower(): name for name in known}

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
+from duckdb import DuckDBPyRelation
 
 from .. import files, local
 from ..core import InputError, McbitmapError, Script, Step, TableName
@@ -102,7 +103,7 @@ class Cube:
 
     def count(self, on_step: OnStep | None = None) -> Counted:
         if self.strict or not suits(self.rows, self.dimensions, self.ids):
-            return self._timed(lambda: self._warehouse.query(self.script, on_step=on_step).columns)
+            return self._queried(self.script, on_step)
         if on_step:
             on_step(Step("Count the cube", ""))
         return self._timed(
@@ -111,23 +112,29 @@ class Cube:
 
     def recount(self, on_step: OnStep | None = None) -> Counted:
         twin = recount_script(_SOURCE, [self.in_sql[id] for id in self.ids], self.grouping)
-        warehouse = self._warehouse
-        return self._timed(lambda: warehouse.query(twin, on_step=on_step).columns)
+        return self._queried(twin, on_step)
 
     @property
     def script(self) -> Script:
-        schema = self._warehouse.schema(_SOURCE)
+        schema = self._attached(self.rows.relation.limit(0)).schema(_SOURCE)
         assert schema
         for id in self.ids:
             _check_key_type(id, schema.columns[self.in_sql[id]])
         columns = [self.in_sql[id] for id in self.ids]
         return cube_script(_SOURCE, columns, self.grouping, self.bitmaps)
 
+    def _queried(self, script: Script, on_step: OnStep | None) -> Counted:
+        warehouse = self._warehouse
+        return self._timed(lambda: warehouse.query(script, on_step=on_step).columns)
+
     @cached_property
     def _warehouse(self) -> local.Warehouse:
+        return self._attached(self.rows.relation)
+
+    def _attached(self, rows: DuckDBPyRelation) -> local.Warehouse:
         """It gets a copy, since a pipe cannot be read again."""
         copy = Path(self.cleanup.enter_context(TemporaryDirectory(prefix="mcbitmap-")), "rows")
-        self.rows.relation.write_parquet(str(copy))
+        rows.write_parquet(str(copy))
         warehouse = self.cleanup.enter_context(local.Warehouse(fast=not self.strict, settings={}))
         names = {new: column for column, new in self.in_sql.items()}
         warehouse.attach(_SOURCE, copy, names, measures=list(self.in_sql))

@@ -4,11 +4,9 @@ from ..core import InputError
 from ..deploy.releases import PYTHONS
 from ..rewrite.script import Rewritten, rewrite_script
 from ..rewrite.statement import Options
-from ..rollup.backend import Bitmaps, NativeBitmaps
+from ..rollup.backend import BACKENDS
 from ..rollup.ranks import DEFAULT_BUCKETS, Ranks
 from .job_file import JobLike, read_job
-
-_BACKENDS = {"udf": Bitmaps, "native": NativeBitmaps}
 
 
 def rewrite(
@@ -31,10 +29,10 @@ def rewrite(
         )
     for name, value, known in (
         ("plan", plan, ("auto", "bitmap", "plain")),
-        ("functions", functions, _BACKENDS),
+        ("functions", functions, BACKENDS),
         ("python", python, PYTHONS),
     ):
         if value not in known:
             raise InputError(f"{name} cannot be {value!r}: expected {' or '.join(known)}.")
-    ranks = Ranks(_BACKENDS[functions](function_prefix=function_prefix), buckets)
+    ranks = Ranks(BACKENDS[functions](function_prefix=function_prefix), buckets)
     return rewrite_script(sql, Options(plan, ranks, python, None if job is None else read_job(job)))

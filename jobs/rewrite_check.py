@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from ..core import InputError, McbitmapError, Runner, Script, Step, TableName, identifier, literal
+from ..core.errors import no_warehouse
 from ..dialect import statements
 from ..dialect.parser import parse_statement
 from ..dialect.script import read_script
@@ -62,9 +63,7 @@ def check_rewrite(
     """
     path = Path(warehouse)
     if not path.is_file():
-        raise InputError(
-            f"There is no warehouse at {path}. Check the path, or make one with mcbitmap load."
-        )
+        raise no_warehouse(path)
     scripts = [bind(read_script(s), variables or {}) for s in (rewritten.original, rewritten.sql)]
     with _copy(path, opener) as before, _copy(path, opener) as after:
         pairs = zip(

@@ -105,3 +105,6 @@ class NativeBitmaps(Bitmaps):
 
     def export(self, ids: str, format: str) -> str:
         raise InputError(self.refusal("export its bitmaps, whose format is not documented"))
+
+
+BACKENDS = {"udf": Bitmaps, "native": NativeBitmaps}

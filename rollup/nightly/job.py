@@ -21,7 +21,7 @@ from ...core.settings import SQL_MODE
 from ...core.text import function_prefix
 from ...densify import DEFAULT_BUCKETS, Dictionary
 from ...densify.number import MAX_BUCKETS
-from ..backend import DEFAULT_SHARD_WIDTH, MAX_SHARD_WIDTH, Bitmaps, NativeBitmaps
+from ..backend import BACKENDS, DEFAULT_SHARD_WIDTH, MAX_SHARD_WIDTH, Bitmaps, NativeBitmaps
 from ..columns import JOB_COLUMNS, mark_columns, uv_column
 from ..grouping import Grouping
 from .formulas import expanded
@@ -163,8 +163,7 @@ class Job(Section):
 
     @property
     def bitmaps(self) -> Bitmaps:
-        backend = NativeBitmaps if self.functions == "native" else Bitmaps
-        return backend(self.shard_width, self.function_prefix)
+        return BACKENDS[self.functions](self.shard_width, self.function_prefix)
 
     @property
     def sql_settings(self) -> dict[str, str]:
