@@ -1,5 +1,6 @@
 """Thirty days of events, loaded into every engine, for the nightly job and the questions."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,13 @@ windows = {list(window_peers.WINDOWS)}
 """
 
 
+def copy_to_disk(source: Path, target: Path) -> None:
+    """Or the first commit that is timed would wait for the whole copy to be written."""
+    shutil.copy(source, target)
+    with target.open("rb") as copy:
+        os.fsync(copy.fileno())
+
+
 class Month:
     def __init__(self, rows_a_day: int, days_stored: int) -> None:
         self.name = f"{rows_a_day:,} rows a day"
@@ -49,6 +57,6 @@ class Month:
 
     @contextmanager
     def scratch_warehouse(self) -> Iterator[Path]:
-        copy = shutil.copy(self.warehouse, self.folder / "scratch.duckdb")
+        copy_to_disk(self.warehouse, copy := self.folder / "scratch.duckdb")
         yield copy
         copy.unlink()

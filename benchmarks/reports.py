@@ -1,95 +1,84 @@
-"""`query`: a cube of four metrics over 30 stored days of sessions.
-
-Run as a program, this loads only the one peer.
-"""
+"""A cube of four metrics over a month of sessions: one night of `run`, and `query`."""
 
 import shutil
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from .window_peers import clickhouse_session, duckdb_connection
+from mcbitmap import jobs
+from mcbitmap.local import Warehouse
 
-JOB = """
+from . import report_peers
+from .answers import fingerprint
+from .data import FOLDER, Shape
+from .harness import OURS, Measured, Result, race
+from .month import copy_to_disk
+from .processes import MCBITMAP, run_process
+from .report_peers import LAST, PEERS
+from .window_peers import WINDOWS, clickhouse_forget, ds, duckdb_load
+
+_JOB = f"""
 name = "shop"
-source = { table = "events", since = 20240101 }
-id = [{ column = "user_id", type = "bigint" }]
+source = {{ table = "events", since = 20240101 }}
+id = [{{ column = "user_id", type = "bigint" }}]
 metric = [
-    { name = "buyers", distinct = "user_id", where = "cents IS NOT NULL" },
-    { name = "pv", count = "*" },
-    { name = "seconds_spent", sum = "seconds", type = "bigint" },
+    {{ name = "buyers", distinct = "user_id", where = "cents IS NOT NULL" }},
+    {{ name = "pv", count = "*" }},
+    {{ name = "spent", sum = "seconds", type = "bigint" }},
 ]
-rollup.dimensions = { a = "string", b = "string", c = "string" }
+rollup.dimensions = {{ a = "string", b = "string", c = "string" }}
+rollup.windows = {list(WINDOWS)}
 """
-_BUYER = "IF(cents IS NULL, NULL, user_id)"
+_RESULTS = (
+    "SELECT a, b, c, grouping_id, user_id_uv, buyers, pv, spent, window_days "
+    "FROM shop_uv WHERE ds > ''"
+)
+_WORK = FOLDER / "reports"
+JOB, BEFORE, AFTER, OUT = (
+    _WORK / name for name in ("shop.toml", "before.duckdb", "after.duckdb", "out.parquet")
+)
 
 
-def duckdb_recount(folder: Path, out: str) -> None:
-    """Repeated rows are folded first, which is several times faster."""
-    visitors = (
-        "SELECT a, b, c, user_id, MAX(cents) AS cents, COUNT(*) AS pv, SUM(seconds) AS seconds "
-        "FROM events GROUP BY ALL"
-    )
-    with duckdb_connection(folder) as connection:
-        connection.sql(
-            f"SELECT a, b, c, GROUPING(a, b, c), COUNT(DISTINCT user_id), COUNT(DISTINCT {_BUYER}),"
-            f" SUM(pv)::BIGINT, SUM(seconds)::BIGINT FROM ({visitors}) GROUP BY CUBE(a, b, c)"
-        ).write_parquet(out)
-
-
-def clickhouse_states(folder: Path, out: str) -> None:
-    with clickhouse_session(folder) as session:
-        session.query(
-            "SELECT a, b, c, grouping(a, b, c), uniqExactMerge(users), uniqExactMerge(buyers), "
-            "sum(pv), sum(spent) FROM days GROUP BY CUBE(a, b, c) "
-            f"INTO OUTFILE '{out}' TRUNCATE FORMAT Parquet"
-        )
-
-
-PEERS = {"ClickHouse uniqExactState": clickhouse_states, "DuckDB recount": duckdb_recount}
-
-
-def run() -> Iterator[object]:
-    from mcbitmap import jobs
-    from mcbitmap.local import Warehouse
-
-    from .answers import fingerprint
-    from .data import FOLDER, Shape
-    from .harness import OURS, Measured, race
-    from .processes import MCBITMAP, run_process
-    from .window_peers import duckdb_load
-
-    folder = FOLDER / "reports"
-    job, path, out = (folder / name for name in ("shop.toml", "shop.duckdb", "out.parquet"))
-
-    def measured(*command: object) -> Measured:
-        return run_process(*command, out).giving(fingerprint(out, 3))
-
+def run() -> Iterator[Result]:
     for rows_a_day in (100_000, 1_000_000):
-        events = Shape("a month of sessions", sessions=True, days=30).file(30 * rows_a_day)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        job.write_text(JOB)
-        with Warehouse(path, fast=True) as warehouse:
-            warehouse.load("events", events, partition="ds")
-            jobs.run(job, warehouse, start=20240101, end=20240130, publish=False)
-        duckdb_load(folder, events)
-        with clickhouse_session(folder) as session:
-            cell = ", ".join(f"toLowCardinality(assumeNotNull({n})) AS {n}" for n in "abc")
-            session.query(
-                f"CREATE TABLE days ENGINE = MergeTree ORDER BY (a, b, c) AS SELECT ds, {cell}, "
-                f"uniqExactState(user_id) AS users, uniqExactState({_BUYER}) AS buyers, count() AS "
-                f"pv, sum(seconds) AS spent FROM file('{events}') GROUP BY ds, a, b, c"
-            )
-        days = ["--from", 20240101, "--to", 20240130, "--by", "a,b,c", "--cube", "--local", path]
-        contenders = {OURS: partial(measured, MCBITMAP, "query", job, *days, "-o")}
-        for peer in PEERS:
-            contenders[peer] = partial(measured, sys.executable, "-m", __name__, peer, folder)
-        yield race(f"query, four metrics, {rows_a_day:,} rows a day", contenders)
-    shutil.rmtree(folder)
+        _store(rows_a_day)
+        size = f"four metrics, {rows_a_day:,} rows a day"
+        yield race(f"one night, {size}", {OURS: _night, **_peers("night")})
+        clickhouse_forget(_WORK, LAST, LAST)
+        report_peers.clickhouse_store_last_day(_WORK)
+        yield race(f"query, {size}", {OURS: _query, **_peers("query")})
+    shutil.rmtree(_WORK)
 
 
-if __name__ == "__main__":
-    peer, folder, out = sys.argv[1:]
-    PEERS[peer](Path(folder), out)
+def _store(rows_a_day: int) -> None:
+    events = Shape("a month of sessions", sessions=True, days=LAST).file(LAST * rows_a_day)
+    shutil.rmtree(_WORK, ignore_errors=True)
+    _WORK.mkdir()
+    JOB.write_text(_JOB)
+    with Warehouse(BEFORE, fast=True) as warehouse:
+        warehouse.load("events", events, partition="ds")
+        jobs.run(JOB, warehouse, start=ds(1), end=ds(LAST - 1), publish=False)
+    duckdb_load(_WORK, events)
+    report_peers.clickhouse_load(_WORK, events)
+
+
+def _night() -> Measured:
+    copy_to_disk(BEFORE, AFTER)
+    took = run_process(MCBITMAP, "run", JOB, "--date", ds(LAST), "--local", AFTER)
+    with Warehouse(AFTER) as warehouse:
+        return took.giving(fingerprint(warehouse.query(_RESULTS), 3))
+
+
+def _query() -> Measured:
+    options = ["--from", ds(1), "--to", ds(LAST), "--by", "a,b,c", "--cube", "--local", AFTER]
+    return run_process(MCBITMAP, "query", JOB, *options, "-o", OUT).giving(fingerprint(OUT, 3))
+
+
+def _peers(task: str) -> dict[str, partial]:
+    def theirs(peer: str) -> Measured:
+        if task == "night":
+            clickhouse_forget(_WORK, LAST, LAST)
+        took = run_process(sys.executable, "-m", report_peers.__name__, peer, _WORK, task, OUT)
+        return took.giving(fingerprint(OUT, 3))
+
+    return {peer: partial(theirs, peer) for peer in PEERS}

@@ -13,6 +13,8 @@ from .peers import DUCKDB_DEFAULTS, DUCKDB_SETTINGS, UNTUNED, polars_sets
 
 WINDOWS = (1, 7, 30)
 CELL = "a, b, c"
+_SETS = (", ".join(["e.ds", *kept]) for n in range(4) for kept in combinations("abc", n))
+EVERY_SET = f"GROUPING SETS (({'), ('.join(_SETS)}))"
 
 
 def ds(day: int) -> str:
@@ -108,7 +110,7 @@ def clickhouse_sets(folder: Path, first: int, last: int, out: str | None) -> Non
     with clickhouse_session(folder) as session:
         session.query(
             f"INSERT INTO sets SELECT ds, {CELL}, uniqExactState(user_id) "
-            f"FROM {_events(first, last)} GROUP BY ds, {CELL}"
+            f"FROM {events_of(first, last)} GROUP BY ds, {CELL}"
         )
         if out:
             _publish(session, "uniqExactMerge(ids)", "sets", windows(first, last), out)
@@ -119,27 +121,27 @@ def clickhouse_bitmaps(folder: Path, first: int, last: int, out: str | None) -> 
 
     It stores every grouping set, which it merges faster than it makes a cube of the finest cells.
     """
-    events = _events(first, last)
-    sets = ", ".join(
-        f"({', '.join(['e.ds', *kept])})" for n in range(4) for kept in combinations("abc", n)
-    )
     with clickhouse_session(folder) as session:
-        session.query(
-            f"INSERT INTO dictionary SELECT '{ds(last)}', user_id, "
-            "rowNumberInAllBlocks() + 1 + (SELECT count() FROM dictionary) "
-            f"FROM (SELECT DISTINCT user_id FROM {events} "
-            "WHERE user_id NOT IN (SELECT user_id FROM dictionary))"
-        )
+        clickhouse_number(session, first, last)
         session.query(
             f"INSERT INTO bitmaps SELECT e.ds, {CELL}, grouping({CELL}), "
-            f"groupBitmapState(dense_id) FROM {events} e "
-            f"JOIN dictionary d ON e.user_id = d.user_id GROUP BY GROUPING SETS ({sets})"
+            f"groupBitmapState(dense_id) FROM {events_of(first, last)} e "
+            f"JOIN dictionary d ON e.user_id = d.user_id GROUP BY {EVERY_SET}"
         )
         if out:
             _publish(session, "groupBitmapMerge(ids)", "bitmaps", windows(first, last), out)
 
 
-def _events(first: int, last: int) -> str:
+def clickhouse_number(session, first: int, last: int) -> None:
+    session.query(
+        f"INSERT INTO dictionary SELECT '{ds(last)}', user_id, "
+        "rowNumberInAllBlocks() + 1 + (SELECT count() FROM dictionary) "
+        f"FROM (SELECT DISTINCT user_id FROM {events_of(first, last)} "
+        "WHERE user_id NOT IN (SELECT user_id FROM dictionary))"
+    )
+
+
+def events_of(first: int, last: int) -> str:
     return f"(SELECT * FROM events WHERE ds BETWEEN '{ds(first)}' AND '{ds(last)}')"
 
 
