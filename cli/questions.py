@@ -9,7 +9,7 @@ from .targets import Command
 
 job_argument = click.argument("job", type=click.Path(dir_okay=False, path_type=Path))
 id_option = click.option(
-    "--id", "--metric", "id", metavar="NAME", help="Which ID, or which distinct metric."
+    "--id", "--metric", "id", metavar="NAME", help="Which ID column, or which distinct metric."
 )
 missing_option = click.option(
     "--missing-as-empty", is_flag=True, help="Take a day that was never run to have had no rows."

@@ -48,7 +48,7 @@ def audit(dictionary: Dictionary, *, fail: bool = False) -> Step:
     faults = ["`repeated_keys`", "`repeated_ids`", "`missing_ids`"]
     verdict = fail_if(
         " OR ".join(f"{fault} <> 0" for fault in faults),
-        f"The dictionary {dictionary.table.plain} has repeated keys, repeated IDs or gaps.",
+        f"The dictionary {dictionary.table.plain} has repeated keys, repeated dense IDs or gaps.",
     )
     report = select(
         ["`entries`", "`highest_id`", *faults], "FROM findings", where(verdict if fail else "")

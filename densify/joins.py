@@ -12,7 +12,7 @@ def encode(dictionary: Dictionary, keys: Keys, columns: Mapping[str, str] | None
     """Every source row with its `dense_id`, which is NULL for a NULL key.
 
     `columns` maps each name to keep to its SQL expression; by default all columns are kept.
-    A key that has no ID fails the job.
+    A key that has no dense ID fails the job.
     """
     if columns is None:
         kept, joined, key = ["*"], ["f.*"], dictionary.as_key(f"f.{keys.key}")
@@ -48,7 +48,7 @@ def decode(dictionary: Dictionary, ids: TableName | str, condition: str = "") ->
     source = ids if isinstance(ids, TableName) else f"{nested(ids)} given"
     wanted = select(["`dense_id`"], f"FROM {source}", where(condition, "`dense_id` IS NOT NULL"))
     message = (
-        f"An ID is not in {dictionary.table.plain}: it came from another dictionary, or this one "
+        f"A dense ID is not in {dictionary.table.plain}: it came from another dictionary, or this one "
         "has lost rows."
     )
     return select(

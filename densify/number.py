@@ -89,7 +89,7 @@ def number(
             where(
                 fail_if(
                     "i.`highest_id` <> i.`entries`",
-                    f"The dictionary {dictionary.table.plain} has lost or repeated IDs. "
+                    f"The dictionary {dictionary.table.plain} has lost or repeated dense IDs. "
                     "Restore it, or rebuild it and every bitmap made with it.",
                 )
             ),

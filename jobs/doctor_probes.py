@@ -92,7 +92,7 @@ def _up_to(end: int, column: str) -> str:
 
 # Every 15th ID of a 2^23 range: each container is then a bitset, which is as large as they get.
 FULL_SHARD = Probe(
-    "a full shard of 2^23 IDs fits in a buffer and in a cell",
+    "a full shard of 2^23 IDs fits in a buffer and in a value",
     f"SELECT bitmap_merge_cardinality(ids) FROM {SCRATCH}",
     96 * 91 * 64,
     "It needs CreateTable. If you have that, keep shard_width at its default, an eighth of this.",

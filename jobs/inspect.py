@@ -88,9 +88,7 @@ def _content(source: str | os.PathLike[str] | bytes | BinaryIO) -> bytes:
     if not content:
         raise InputError("the input is empty; expected one bitmap as bytes, hex or base64")
     if len(content) > MAX_INPUT_BYTES:
-        raise InputError(
-            f"the input is over {MAX_INPUT_BYTES >> 20} MB; expected one cell's bitmap"
-        )
+        raise InputError(f"the input is over {MAX_INPUT_BYTES >> 20} MB; expected one bitmap")
     return content
 
 

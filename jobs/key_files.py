@@ -76,7 +76,9 @@ def typed_keys(keys: Iterable[str | int], key_type: str) -> list[str | int]:
     for key in keys:
         whole = re.fullmatch(r"(?a)\s*-?\d{1,19}\s*", str(key)) and -(2**63) <= int(key) < 2**63
         if key_type == "bigint" and not whole:
-            raise InputError(f"{key!r:.100} is not a key of this ID: expected a whole number.")
+            raise InputError(
+                f"{key!r:.100} is not a key of this ID column: expected a whole number."
+            )
         if re.fullmatch(r"(?i)\d\.\d+E\+\d\d", str(key)):
             raise InputError(f"{key!r} is a key that a spreadsheet has rounded. Save it as text.")
         typed[int(key) if key_type == "bigint" else str(key)] = None

@@ -74,7 +74,7 @@ def existing_tables(job: Job, runner: Runner) -> dict[TableName, Schema]:
             listed = ", ".join(f"{name} {kind}" for name, kind in schema.columns.items())
             raise InputError(
                 f"{dictionary.table.plain} is not a dictionary of {key} keys: it has {listed}. "
-                "Correct the ID's type, or name another dictionary."
+                "Correct the ID column's type, or name another dictionary."
             )
     return found
 

@@ -50,7 +50,7 @@ class Drafter:
         self._guesses: list[str] = []
         for count in aggregation.counts.values():
             if len(count.arguments) > 1:
-                raise LeftAloneError(f"a job's ID is one value, unlike {shown(count.call)}")
+                raise LeftAloneError(f"a job's ID column is one value, unlike {shown(count.call)}")
             self._add(self._ids, count.arguments[0], "id")
         self._taken -= set(self._ids.values())  # a dimension may have an ID's name
         for key in aggregation.groups.dimensions.values():

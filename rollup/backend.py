@@ -21,7 +21,7 @@ class Bitmaps:
         function_prefix(self.function_prefix)
         if not 1 <= self.shard_width <= MAX_SHARD_WIDTH:
             raise InputError(
-                f"A shard cannot be {self.shard_width:,} IDs wide: expected 1 to "
+                f"A shard cannot be {self.shard_width:,} dense IDs wide: expected 1 to "
                 f"{MAX_SHARD_WIDTH} (2^23), so that buffers stay under MaxCompute's 2 MB."
             )
 

@@ -47,7 +47,7 @@ def command(
     batch: str,
     emit: str,
 ) -> None:
-    """Print the SQL that gives keys dense, permanent IDs."""
+    """Print the SQL that gives keys permanent dense IDs."""
     if emit == "number":
         script = densify.densify(source, key, key_type, dictionary, where, buckets, batch)
     else:

@@ -15,7 +15,7 @@ from ..terminal import printable
     "--keys",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A .txt file with a key on each line, or a CSV or Parquet file with the ID's column.",
+    help="A .txt file with a key on each line, or a CSV or Parquet file with the ID column.",
 )
 @id_option
 @click.option("--encoding", metavar="NAME", help="That file's encoding, such as gbk.")

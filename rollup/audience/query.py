@@ -35,7 +35,7 @@ class Audience:
         for of in (one.of for one in self.expression.sets if one.of):
             if self.job.dictionary(of.id) != self.job.dictionary(self.id):
                 raise InputError(
-                    f"{of.name} does not count {self.id.column}. Name one ID's metrics."
+                    f"{of.name} does not count {self.id.column}. Name one ID column's metrics."
                 )
 
     @property

@@ -78,7 +78,7 @@ def _check_meanings(job: Job, layouts: set[str], renamed: bool) -> None:
     for stored in map(layout.from_text, layouts):
         if not stored:
             raise InputError(
-                f"The days of {job.name} were stored under another source, filter, ID, dimension "
+                f"The days of {job.name} were stored under another source, filter, ID column, dimension "
                 "or shard width, by an older release. Run once with the job file exactly as it "
                 "was then, and change it afterwards."
             )
@@ -130,7 +130,7 @@ def _without_marks(tables: Tables) -> Step:
     """Once the bitmaps are dropped, no mark says anything about a dictionary."""
     marks = {name: "NULL" for id in tables.job.id for name in mark_columns(id.column)}
     rows = tables.days.copy(marks, where("`ds` > ''"))
-    return Step("Clear the marks of the dropped bitmaps", tables.days.overwrite(rows))
+    return Step("Clear the digests of the dropped bitmaps", tables.days.overwrite(rows))
 
 
 def _job_record(tables: Tables, parts: Mapping[str, str]) -> Step:

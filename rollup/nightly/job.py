@@ -100,7 +100,7 @@ class Job(Section):
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         if not 1 <= len(self.id) <= MAX_IDS:
-            raise ValueError(f"id: expected 1 to {MAX_IDS} IDs, not {len(self.id)}.")
+            raise ValueError(f"id: expected 1 to {MAX_IDS} ID columns, not {len(self.id)}.")
         if len(self.metric) > MAX_METRICS:
             raise ValueError(f"metric: expected up to {MAX_METRICS}, not {len(self.metric)}.")
         columns = [
@@ -115,7 +115,7 @@ class Job(Section):
             if name in taken or (key.startswith("metric") and name in ids):
                 raise ValueError(
                     f"{key}: the job's tables would have two columns called {name!r}. Give it "
-                    'another name. An ID or a dimension can then be read with expression = "...".'
+                    'another name. An ID column or a dimension can then be read with expression = "...".'
                 )
             taken.add(name)
         tables = [*map(self.table, TABLES), *(one.table for one in self.dictionaries)]
@@ -131,7 +131,9 @@ class Job(Section):
             key = f"metric[{n}].{metric.kind}"
             if (metric.distinct or metric.new) and metric.argument not in ids:
                 hint = did_you_mean(metric.argument, ids) or " Add an [[id]] for it."
-                raise ValueError(f"{key}: {metric.argument!r} is not an ID of the job.{hint}")
+                raise ValueError(
+                    f"{key}: {metric.argument!r} is not an ID column of the job.{hint}"
+                )
             if metric.new and self.source.since == EARLIEST:
                 raise ValueError(f"{key}: it needs the job's first day. Set since under [source].")
             if metric.new and self.functions == "native":
@@ -254,7 +256,9 @@ class Job(Section):
             return self.sets[0]
         sets |= {metric.name: self.set_of(metric) for metric in self.metric if metric.distinct}
         if name is None or name.lower() not in sets:
-            problem = "Name an ID (--id)" if name is None else f"{name!r} is not an ID"
+            problem = (
+                "Name an ID column (--id)" if name is None else f"{name!r} is not an ID column"
+            )
             raise InputError(f"{problem} of the job {self.name}: it has {', '.join(sets)}.")
         return sets[name.lower()]
 

@@ -27,7 +27,7 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 expected = f" Expected one of: {', '.join(cls.model_fields)}."
                 hint = did_you_mean(str(key), cls.model_fields) or expected
-                raise ValueError(f"{key!r} is not a key here.{hint}")
+                raise ValueError(f"{key!r} is not a field here.{hint}")
         return given
 
 
@@ -61,7 +61,7 @@ def with_lines(error: InputError, toml: str) -> InputError:
 
     def placed(finding: str) -> str:
         key = finding.partition(" ")[0]
-        unknown = re.findall(r"'(.*?)' is not a key", finding)
+        unknown = re.findall(r"'(.*?)' is not a field", finding)
         path = (*re.findall(r"\w+", "" if key.startswith("'") else key), *unknown)
         known = (path[:size] for size in range(len(path), 0, -1) if path[:size] in starts)
         return f"line {starts[found]}: {finding}" if (found := next(known, None)) else finding
@@ -101,7 +101,7 @@ def _findings(error: ValidationError) -> Iterator[str]:
             text = str(finding["ctx"]["error"])  # which may go on with a key, as in ".type"
             yield place + ": " * (bool(place) and not text.startswith(".")) + text
         elif finding["type"] in ("tuple_type", "model_type", "dict_type"):
-            shape = "a list" if finding["type"] == "tuple_type" else "a table of keys"
+            shape = "a list" if finding["type"] == "tuple_type" else "a table of fields"
             spelling = f", each under [[{place}]]" if place in ("id", "metric") else ""
             yield f"{place}: expected {shape}{spelling}, not {finding['input']!r:.80}."
         else:

@@ -71,7 +71,7 @@ class Night:
             if len(step.sql.encode()) > MAX_SQL_BYTES:
                 raise InputError(
                     f"{step.name}: the SQL is over MaxCompute's limit of 2 MB. Move long "
-                    "expressions into a view, or use fewer IDs or grouping sets."
+                    "expressions into a view, or use fewer ID columns or grouping sets."
                 )
         return Script(steps, job.sql_settings)
 

@@ -102,7 +102,7 @@ def _looked_up(tables: Tables) -> str:
         "source_key": "IF(MAX(d.`dense_id`) IS NULL, CAST(c.`source_key` AS STRING), NULL)",
         "dense_id": "MAX(d.`dense_id`)",
     }
-    message = f"A dictionary of {job.name} has a key with two IDs. Restore it, or rebuild it."
+    message = f"A dictionary of {job.name} has a key with two dense IDs. Restore it, or rebuild it."
     return tables.stage.rows(
         found | values,
         "FROM cell_keys c",
@@ -154,6 +154,6 @@ def _is_sound(dictionary: Dictionary, state: str) -> str:
     expected = f"(({entries} + 1) DIV 2) * ({entries} + 1 - {entries} % 2)"
     return fail_if(
         f"IF({entries} > {MAX_ENTRIES}, TRUE, {state}.`id_sum` <> {expected})",
-        f"The dictionary {dictionary.table.plain} has lost or repeated IDs, or is over 4 billion "
+        f"The dictionary {dictionary.table.plain} has lost or repeated dense IDs, or is over 4 billion "
         "keys. If it lost a partition or had two writers, restore it or rebuild it.",
     )

@@ -78,7 +78,7 @@ def _cells(job: Job, period: Period) -> dict[str, str]:
         names = ", ".join(literal(id.column) for id in job.dictionaries[dictionary])
         found = fail_if(
             "d.`dense_id` IS NULL",
-            f"A key has no ID in {dictionary.table.plain}. Run again, from the Stage step.",
+            f"A key has no dense ID in {dictionary.table.plain}. Run again, from the Stage step.",
         )
         keyed = f"`id_column` IN ({names}) AND `source_key` IS NOT NULL"
         return select(

@@ -116,7 +116,7 @@ def test_a_key_without_an_id_and_an_id_without_a_key_fail(strict):
     number(strict, [1], "bigint")
     dictionary = Dictionary.of("ids", "bigint")
     strict.load("later", pa.table({"dense_id": [2]}))
-    with pytest.raises(McbitmapError, match="has no ID"):
+    with pytest.raises(McbitmapError, match="has no dense ID"):
         rows(strict, encode(dictionary, Keys.of("later", "dense_id"), {}))
     with pytest.raises(McbitmapError, match="is not in ids"):
         rows(strict, decode(dictionary, TableName.parse("later")))
@@ -126,7 +126,7 @@ def test_a_lost_partition_stops_numbering(strict):
     number(strict, [1], "bigint", batch="a")
     number(strict, [2], "bigint", batch="b")
     strict.run("ALTER TABLE ids DROP PARTITION (batch = 'a')")
-    with pytest.raises(McbitmapError, match="lost or repeated IDs"):
+    with pytest.raises(McbitmapError, match="lost or repeated dense IDs"):
         number(strict, [1], "bigint", batch="c")
 
 
@@ -139,7 +139,7 @@ def test_the_audit_finds_each_fault(strict, extra, findings):
     strict.run(f"INSERT OVERWRITE TABLE ids PARTITION (batch = 'x') SELECT {extra}")
     dictionary = Dictionary.of("ids", "bigint")
     assert rows(strict, audit(dictionary)) == [findings]
-    with pytest.raises(McbitmapError, match="repeated keys, repeated IDs or gaps"):
+    with pytest.raises(McbitmapError, match="repeated keys, repeated dense IDs or gaps"):
         rows(strict, audit(dictionary, fail=True))
 
 

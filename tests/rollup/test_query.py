@@ -85,7 +85,7 @@ def test_retention_from_visiting_to_buying(sales):
     rows = jobs.retention(sales.job, sales.warehouse, day(0), day(1), [1, 2], **options)
     assert rows["cohort_size"].to_pylist() == [2, 2, 3, 3]
     assert rows["retained"].to_pylist() == [1, 0, 0, 1]
-    with pytest.raises(InputError, match="different IDs"):
+    with pytest.raises(InputError, match="different ID columns"):
         jobs.retention_sql(sales.job, id="device", returning="buyers")
 
 

@@ -117,7 +117,7 @@ FROM (
     WHERE CASE
         WHEN FAILIF(
             d.`dense_id` IS NULL,
-            'An ID is not in aircraft_tailnum_dictionary: it came from another dictionary, or this one has lost rows.'
+            'A dense ID is not in aircraft_tailnum_dictionary: it came from another dictionary, or this one has lost rows.'
         )
         THEN d.`key` IS NOT NULL
     END

@@ -20,7 +20,7 @@ LEFT OUTER JOIN (
 WHERE CASE
     WHEN FAILIF(
         d.`dense_id` IS NULL,
-        'An ID is not in ids: it came from another dictionary, or this one has lost rows.'
+        'A dense ID is not in ids: it came from another dictionary, or this one has lost rows.'
     )
     THEN d.`key` IS NOT NULL
 END;

@@ -61,7 +61,7 @@ bucket_offsets AS (
     JOIN issued i ON 1 = 1
     WHERE FAILIF(
         i.`highest_id` <> i.`entries`,
-        'The dictionary ids has lost or repeated IDs. Restore it, or rebuild it and every bitmap made with it.'
+        'The dictionary ids has lost or repeated dense IDs. Restore it, or rebuild it and every bitmap made with it.'
     )
 ),
 keys_and_offsets AS (

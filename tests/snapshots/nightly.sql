@@ -128,7 +128,7 @@ LEFT OUTER JOIN `aircraft_tailnum_dictionary` d ON c.`source_key` = CAST(d.`key`
 GROUP BY c.`source_key`, c.`carrier`, c.`origin`, c.`source_rows`, c.`ds`
 HAVING FAILIF(
     COUNT(*) > 1,
-    'A dictionary of aircraft has a key with two IDs. Restore it, or rebuild it.'
+    'A dictionary of aircraft has a key with two dense IDs. Restore it, or rebuild it.'
 )
 UNION ALL
 SELECT /*+ MAPJOIN(dictionary_1, other_layouts) */
@@ -145,7 +145,7 @@ WHERE FAILIF(
     'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
 ) AND FAILIF(
     IF(dictionary_1.`entries` > 4000000000, TRUE, dictionary_1.`id_sum` <> ((dictionary_1.`entries` + 1) DIV 2) * (dictionary_1.`entries` + 1 - dictionary_1.`entries` % 2)),
-    'The dictionary aircraft_tailnum_dictionary has lost or repeated IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
+    'The dictionary aircraft_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
 );
 
 -- Number the new keys of aircraft_tailnum_dictionary
@@ -228,7 +228,7 @@ encoded AS (
     LEFT OUTER JOIN `aircraft_tailnum_dictionary` d ON s.`source_key` = CAST(d.`key` AS STRING) AND d.`batch` LIKE '${bizdate}@%'
     WHERE FAILIF(
         d.`dense_id` IS NULL,
-        'A key has no ID in aircraft_tailnum_dictionary. Run again, from the Stage step.'
+        'A key has no dense ID in aircraft_tailnum_dictionary. Run again, from the Stage step.'
     )
 ),
 cells AS (

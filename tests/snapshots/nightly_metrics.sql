@@ -158,7 +158,7 @@ LEFT OUTER JOIN `fleet_tailnum_dictionary` d ON c.`source_key` = CAST(d.`key` AS
 GROUP BY c.`source_key`, c.`origin`, c.`source_rows`, c.`flights`, c.`to_lax`, c.`ds`
 HAVING FAILIF(
     COUNT(*) > 1,
-    'A dictionary of fleet has a key with two IDs. Restore it, or rebuild it.'
+    'A dictionary of fleet has a key with two dense IDs. Restore it, or rebuild it.'
 )
 UNION ALL
 SELECT /*+ MAPJOIN(dictionary_1, other_layouts) */
@@ -175,7 +175,7 @@ WHERE FAILIF(
     'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
 ) AND FAILIF(
     IF(dictionary_1.`entries` > 4000000000, TRUE, dictionary_1.`id_sum` <> ((dictionary_1.`entries` + 1) DIV 2) * (dictionary_1.`entries` + 1 - dictionary_1.`entries` % 2)),
-    'The dictionary fleet_tailnum_dictionary has lost or repeated IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
+    'The dictionary fleet_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
 );
 
 -- Number the new keys of fleet_tailnum_dictionary
@@ -258,7 +258,7 @@ encoded AS (
     LEFT OUTER JOIN `fleet_tailnum_dictionary` d ON s.`source_key` = CAST(d.`key` AS STRING) AND d.`batch` LIKE '${bizdate}@%'
     WHERE FAILIF(
         d.`dense_id` IS NULL,
-        'A key has no ID in fleet_tailnum_dictionary. Run again, from the Stage step.'
+        'A key has no dense ID in fleet_tailnum_dictionary. Run again, from the Stage step.'
     )
 ),
 members AS (

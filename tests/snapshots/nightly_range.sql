@@ -278,7 +278,7 @@ LEFT OUTER JOIN (
 GROUP BY c.`source_key`, c.`country`, c.`channel`, c.`is_member`, c.`source_rows`, c.`pv`, c.`gmv`, c.`buyers`, c.`ds`, c.`id_column`
 HAVING FAILIF(
     COUNT(*) > 1,
-    'A dictionary of shop has a key with two IDs. Restore it, or rebuild it.'
+    'A dictionary of shop has a key with two dense IDs. Restore it, or rebuild it.'
 )
 UNION ALL
 SELECT /*+ MAPJOIN(dictionary_1, dictionary_2, other_layouts) */
@@ -298,10 +298,10 @@ WHERE FAILIF(
     'The days of shop were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
 ) AND FAILIF(
     IF(dictionary_1.`entries` > 4000000000, TRUE, dictionary_1.`id_sum` <> ((dictionary_1.`entries` + 1) DIV 2) * (dictionary_1.`entries` + 1 - dictionary_1.`entries` % 2)),
-    'The dictionary analytics.user_dictionary has lost or repeated IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
+    'The dictionary analytics.user_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
 ) AND FAILIF(
     IF(dictionary_2.`entries` > 4000000000, TRUE, dictionary_2.`id_sum` <> ((dictionary_2.`entries` + 1) DIV 2) * (dictionary_2.`entries` + 1 - dictionary_2.`entries` % 2)),
-    'The dictionary analytics.shop_device_dictionary has lost or repeated IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
+    'The dictionary analytics.shop_device_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.'
 );
 
 -- Number the new keys of analytics.user_dictionary
@@ -456,7 +456,7 @@ encoded AS (
     LEFT OUTER JOIN `analytics`.`user_dictionary` d ON s.`source_key` = CAST(d.`key` AS STRING) AND d.`batch` LIKE '20240130-20240131@%'
     WHERE FAILIF(
         d.`dense_id` IS NULL,
-        'A key has no ID in analytics.user_dictionary. Run again, from the Stage step.'
+        'A key has no dense ID in analytics.user_dictionary. Run again, from the Stage step.'
     )
     UNION ALL
     SELECT
@@ -471,7 +471,7 @@ encoded AS (
     LEFT OUTER JOIN `analytics`.`shop_device_dictionary` d ON s.`source_key` = CAST(d.`key` AS STRING) AND d.`batch` LIKE '20240130-20240131@%'
     WHERE FAILIF(
         d.`dense_id` IS NULL,
-        'A key has no ID in analytics.shop_device_dictionary. Run again, from the Stage step.'
+        'A key has no dense ID in analytics.shop_device_dictionary. Run again, from the Stage step.'
     )
 ),
 members AS (

@@ -100,12 +100,12 @@ def test_each_guard_of_a_night_stops_it(spark):
 
     shop.put(2, [2, 9, 10])
     shop.execute(2, "stage")
-    stops("has no ID", 2, "store")
+    stops("has no dense ID", 2, "store")
     write(DICTIONARY, "batch = 'x'", f"{BASE + 9}, 5L")
     stops("has changed since", 2, "number")
-    stops("a key with two IDs", 2, "stage")
+    stops("a key with two dense IDs", 2, "stage")
     write(DICTIONARY, "batch = 'x'", f"{BASE + 11}, 7L")
-    stops("lost or repeated IDs", 2, "stage")
+    stops("lost or repeated dense IDs", 2, "stage")
     shop.drop(DICTIONARY, batch="x")
 
     shop.execute(2, "stage", "number", "store")

@@ -40,7 +40,7 @@ def test_a_damaged_dictionary(open_shop, id, lost):
     else:
         shop.drop(dictionary, batch=shop.batch(lost, dictionary))
     assert not shop.audit().ok
-    stops(shop, "lost or repeated IDs" if lost == 0 else "another dictionary", 3)
+    stops(shop, "lost or repeated dense IDs" if lost == 0 else "another dictionary", 3)
 
     shop.sql(f"DROP TABLE {dictionary}; DROP TABLE shop_bitmaps")
     shop.run(0, 3)
@@ -86,14 +86,14 @@ def test_a_repeat_cannot_hide_a_gap(open_shop):
     shop.execute(0, "create")
     entries = ", ".join(f"({BASE + n}, {id}L)" for n, id in enumerate([1, 1, 3]))
     shop.sql(f"INSERT OVERWRITE TABLE {DICTIONARY} PARTITION (batch = 'x') VALUES {entries}")
-    stops(shop, "lost or repeated IDs", 0)
+    stops(shop, "lost or repeated dense IDs", 0)
 
 
 def test_rows_that_are_staged_again_before_they_are_stored(open_shop):
     shop = open_shop([1])
     shop.execute(0, "create", "stage", "number")
     shop.put(0, [1, 2])
-    stops(shop, "has no ID", 0, "stage", "store")
+    stops(shop, "has no dense ID", 0, "stage", "store")
     shop.run(0)
     shop.assert_exact()
 
@@ -113,7 +113,7 @@ def test_a_key_with_two_ids(open_shop):
     shop = open_shop([1], [1])
     shop.run(0)
     shop.sql(f"INSERT OVERWRITE TABLE {DICTIONARY} PARTITION (batch = 'x') SELECT {BASE + 1}, 2L")
-    stops(shop, "a key with two IDs", 1)
+    stops(shop, "a key with two dense IDs", 1)
 
 
 def test_the_audit_finds_ids_that_were_swapped_by_hand(open_shop):

@@ -39,9 +39,9 @@ def test_python_and_toml_give_the_same_job_in_any_letter_case():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("windows", "window", "rollup: 'window' is not a key here. Did you mean 'windows'?"),
-        ("[source]", "[sorce]", "'sorce' is not a key here. Did you mean 'source'?"),
-        ("\ncolumn", "\ncolum", "id[1]: 'colum' is not a key here. Did you mean 'column'?"),
+        ("windows", "window", "rollup: 'window' is not a field here. Did you mean 'windows'?"),
+        ("[source]", "[sorce]", "'sorce' is not a field here. Did you mean 'source'?"),
+        ("\ncolumn", "\ncolum", "id[1]: 'colum' is not a field here. Did you mean 'column'?"),
         ("[[id]]", "[id]", "id: expected a list, each under [[id]]"),
         ('table = "flights"', "", "source.table is missing."),
         ('type = "string"', 'type = "double"', "id[1].type: Input should be 'bigint' or 'string'"),
@@ -79,9 +79,9 @@ def test_a_mistake_is_named(old, new, message):
         (
             'distinct = "tailnum"',
             'distinct = "tailnun"',
-            "line 14: metric[1].distinct: 'tailnun' is not an ID of the job. Did you mean",
+            "line 14: metric[1].distinct: 'tailnun' is not an ID column of the job. Did you mean",
         ),
-        ('where = "dest', 'wher = "dest', "line 15: metric[1]: 'wher' is not a key here."),
+        ('where = "dest', 'wher = "dest', "line 15: metric[1]: 'wher' is not a field here."),
         ("since = 20130101", "", "line 19: metric[2].new: it needs the job's first day."),
         ('count = "*"', 'sum = "miles"', "line 21: metric[3].type is missing. Give"),
         (

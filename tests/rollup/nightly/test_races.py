@@ -116,7 +116,7 @@ def test_a_second_writer_of_one_day_is_caught_though_the_counts_agree(open_shop)
     shop.run(1)
     next(late)
 
-    with pytest.raises(McbitmapError, match="lost or repeated IDs"):
+    with pytest.raises(McbitmapError, match="lost or repeated dense IDs"):
         shop.run(2)
     shop.assert_exact()
     assert shop.audit().days["other dictionary"] == [day(1)]
@@ -131,7 +131,7 @@ def test_a_late_writer_cannot_give_a_key_two_ids_unnoticed(open_shop):
     shop.execute(2, "stage", "number")
     next(late)
 
-    with pytest.raises(McbitmapError, match=r"two IDs|repeated IDs"):
+    with pytest.raises(McbitmapError, match=r"two dense IDs|repeated dense IDs"):
         shop.run(2)
     shop.assert_exact()
     rebuild(shop, 2)
