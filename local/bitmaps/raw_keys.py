@@ -81,7 +81,10 @@ def count_cube(
         columns = joined_columns([keys for keys, _, _ in read], map(types.get, dimensions))
         keys, whole = cells_of([column.in_order() for column in columns], int(starts[-1]))
         kept = [frozenset(n for n in range(width) if not id >> (width - 1 - n) & 1) for id in sets]
-        groups, renumbered = Groups(keys, whole.size, kept), whole.of.astype(np.intp)
+        groups, renumbered = (
+            Groups(keys, whole.size, kept),
+            Labels(whole.of.astype(np.intp), whole.size),
+        )
         counts = [
             count_buckets(_buckets([its[n] for *_, its in read], starts[:-1], renumbered), groups)
             for n in range(len(ids))
@@ -121,7 +124,7 @@ def _ends(texts: pa.Array) -> NDArray[np.uint64]:
 
 
 def _buckets(
-    batches: Sequence[_Bucketed], starts: Integers, renumbered: Integers
+    batches: Sequence[_Bucketed], starts: Integers, renumbered: Labels
 ) -> Iterator[Callable[[], Members]]:
     """A batch's cells are renumbered by the table from its start on. Small buckets are joined."""
     columns = [(cells.to_numpy(), keys) for batch in batches for cells, keys in [batch.columns()]]
@@ -134,23 +137,26 @@ def _buckets(
         spans = list(zip(columns, begins.tolist(), ends.tolist(), strict=True))
         cells = np.concatenate([cells[a:b] for (cells, _), a, b in spans], dtype=np.intp)
         cells += starts.repeat(ends - begins)
-        keys = pa.concat_arrays([keys.slice(a, b - a) for (_, keys), a, b in spans])
-        return Members(renumbered.take(cells, mode="wrap"), _ranks(keys).view(np.uint32))
+        ranks = _ranks(pa.concat_arrays([keys.slice(a, b - a) for (_, keys), a, b in spans]))
+        if ranks.size.bit_length() + renumbered.size.bit_length() > 32:  # which sorts slowly
+            ranks = ranks.packed()
+        return Members(renumbered.of.take(cells, mode="wrap"), ranks.of.astype(np.uint32))
 
     return (partial(members, first) for first in range(0, _BUCKETS if rows else 0, step))
 
 
-def _ranks(keys: pa.Array) -> Integers:
-    """Most numbers have a hash to themselves, which ranks them in half the time."""
+def _ranks(keys: pa.Array) -> Labels:
+    """Most numbers have a slot of a hash table to themselves, which takes a third of the time."""
     if not pa.types.is_integer(keys.type):
-        hashed: Integers = pc.dictionary_encode(keys).indices.to_numpy()
-        return hashed
+        return Key.of(keys).labels
     numbers, bits = keys.to_numpy(), len(keys).bit_length()
     slots = _top_bits(numbers, _OTHER_MIXER, bits).view(np.int64)
-    ranks = Labels(slots, 1 << bits).packed()
-    others = np.flatnonzero(numbers.take(ranks.examples).take(ranks.of, mode="wrap") != numbers)
-    ranks.of[others] = pc.dictionary_encode(keys.take(others)).indices.to_numpy() + ranks.size
-    return ranks.of
+    holders = np.empty(1 << bits, numbers.dtype)
+    holders[slots] = numbers
+    others = np.flatnonzero(holders.take(slots, mode="wrap") != numbers)
+    rest = Key.of(keys.take(others)).labels
+    slots[others] = rest.of + len(holders)
+    return Labels(slots, len(holders) + rest.size)
 
 
 def _top_bits(numbers: Integers, mixer: np.uint64, bits: int) -> NDArray[np.uint64]:

@@ -1,7 +1,9 @@
+from collections import Counter
 from decimal import Decimal
 from itertools import combinations
 from random import Random
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -187,3 +189,17 @@ def test_instants_in_nanoseconds_become_clock_times(tmp_path):
     counted = count(tmp_path / "t.parquet", "id", "t")
     assert counted["t"].cast(pa.int64()).to_pylist() == [8 * 3600 * 10**9 + n for n in (1, 2)]
     assert counted["id_uv"].to_pylist() == [1, 2]
+
+
+@pytest.mark.parametrize("kind", [pa.int8(), pa.uint32(), pa.int64(), pa.uint64()])
+@pytest.mark.parametrize("values", [3, 70_000])
+def test_numbers_that_share_a_slot_stay_apart(kind, values):
+    random, limits = np.random.default_rng(0), np.iinfo(kind.to_pandas_dtype())
+    users = random.integers(limits.min, limits.max, 60_000, limits.dtype, endpoint=True)
+    users, a = random.choice(users, 100_000), random.integers(values, size=100_000)
+    counted = count(pa.table({"user": users, "a": a}), "user", "a", rollup=True)
+    sizes = Counter(value for value, _ in set(zip(a.tolist(), users.tolist(), strict=True)))
+    assert dict(zip(*counted.select(["a", "user_uv"]).to_pydict().values(), strict=True)) == {
+        **sizes,
+        None: len(set(users.tolist())),
+    }
