@@ -12,7 +12,7 @@ def encode(dictionary: Dictionary, keys: Keys, columns: Mapping[str, str] | None
     """Every source row with its `dense_id`, which is NULL for a NULL key.
 
     `columns` maps each name to keep to its SQL expression; by default all columns are kept.
-    A key that has no dense ID fails the job.
+    A key that has no dense ID fails the statement.
     """
     if columns is None:
         kept, joined, key = ["*"], ["f.*"], dictionary.as_key(f"f.{keys.key}")
@@ -30,7 +30,8 @@ def encode(dictionary: Dictionary, keys: Keys, columns: Mapping[str, str] | None
         where(
             fail_if(
                 "d.`dense_id` IS NULL",
-                f"A key has no ID in {dictionary.table.plain}. Number the keys, then run again.",
+                f"A key has no dense ID in {dictionary.table.plain}. Number the keys, then run "
+                "again.",
             )
         ),
     )
@@ -48,8 +49,8 @@ def decode(dictionary: Dictionary, ids: TableName | str, condition: str = "") ->
     source = ids if isinstance(ids, TableName) else f"{nested(ids)} given"
     wanted = select(["`dense_id`"], f"FROM {source}", where(condition, "`dense_id` IS NOT NULL"))
     message = (
-        f"A dense ID is not in {dictionary.table.plain}: it came from another dictionary, or this one "
-        "has lost rows."
+        f"A dense ID is not in {dictionary.table.plain}: it came from another dictionary, or this "
+        "one has lost rows."
     )
     return select(
         ["d.`key`", "i.`dense_id`"],

@@ -78,9 +78,9 @@ def _check_meanings(job: Job, layouts: set[str], renamed: bool) -> None:
     for stored in map(layout.from_text, layouts):
         if not stored:
             raise InputError(
-                f"The days of {job.name} were stored under another source, filter, ID column, dimension "
-                "or shard width, by an older release. Run once with the job file exactly as it "
-                "was then, and change it afterwards."
+                f"The days of {job.name} were stored under another source, filter, ID column, "
+                "dimension or shard width, by an older release. Run once with the job file "
+                "exactly as it was then, and change it afterwards."
             )
         for name in (name for name in ours if stored.get(name, ours[name]) != ours[name]):
             what, remedy = {

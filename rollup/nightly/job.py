@@ -115,7 +115,8 @@ class Job(Section):
             if name in taken or (key.startswith("metric") and name in ids):
                 raise ValueError(
                     f"{key}: the job's tables would have two columns called {name!r}. Give it "
-                    'another name. An ID column or a dimension can then be read with expression = "...".'
+                    "another name. An ID column or a dimension can then be read with "
+                    'expression = "...".'
                 )
             taken.add(name)
         tables = [*map(self.table, TABLES), *(one.table for one in self.dictionaries)]

@@ -154,6 +154,6 @@ def _is_sound(dictionary: Dictionary, state: str) -> str:
     expected = f"(({entries} + 1) DIV 2) * ({entries} + 1 - {entries} % 2)"
     return fail_if(
         f"IF({entries} > {MAX_ENTRIES}, TRUE, {state}.`id_sum` <> {expected})",
-        f"The dictionary {dictionary.table.plain} has lost or repeated dense IDs, or is over 4 billion "
-        "keys. If it lost a partition or had two writers, restore it or rebuild it.",
+        f"The dictionary {dictionary.table.plain} has lost or repeated dense IDs, or is over "
+        "4 billion keys. If it lost a partition or had two writers, restore it or rebuild it.",
     )

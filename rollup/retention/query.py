@@ -72,8 +72,8 @@ class Retention:
             raise InputError(f"The result has its own column {min(clashes)!r}: cannot split by it.")
         if self.job.dictionary(self.cohort.id) != self.job.dictionary(self.returning.id):
             raise InputError(
-                f"{self.cohort.name} and {self.returning.name} count different ID columns, so no one can "
-                "be in both. Name two metrics of one ID column."
+                f"{self.cohort.name} and {self.returning.name} count different ID columns, so no "
+                "one can be in both. Name two metrics of one ID column."
             )
 
     def script(self, into: TableName | None = None) -> Script:

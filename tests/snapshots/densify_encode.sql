@@ -25,7 +25,7 @@ LEFT OUTER JOIN (
 END = d.`key`
 WHERE FAILIF(
     d.`dense_id` IS NULL,
-    'A key has no ID in ids. Number the keys, then run again.'
+    'A key has no dense ID in ids. Number the keys, then run again.'
 )
 UNION ALL
 SELECT *, CAST(NULL AS BIGINT) AS `dense_id`

@@ -124,8 +124,8 @@ def test_a_stored_layout_never_changes():
 @pytest.mark.parametrize(
     ("ids", "message"),
     [
-        ([], "expected 1 to 16 IDs"),
-        ([USER | {"column": f"c{n}"} for n in range(17)], "expected 1 to 16 IDs"),
+        ([], "expected 1 to 16 ID columns"),
+        ([USER | {"column": f"c{n}"} for n in range(17)], "expected 1 to 16 ID columns"),
         ([USER, USER], "two columns"),
         ([USER | {"dictionary": "d"}, DEVICE | {"dictionary": "D"}], "two types of key"),
         ([USER | {"dictionary": "shop_uv"}], "cannot be two tables"),
