@@ -46,7 +46,10 @@ class Rows:
 
         def read() -> Iterator[pa.RecordBatch]:
             dictionaries = [fields[name].name for name in coded]
-            with ParquetFile(path, metadata=metadata, read_dictionary=dictionaries) as file:
+            # Buffering ahead would keep every row group that has been read.
+            with ParquetFile(
+                path, metadata=metadata, read_dictionary=dictionaries, pre_buffer=False
+            ) as file:
                 for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
                     yield batch.select(names)
 
