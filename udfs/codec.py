@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 import struct
 from array import array
-from contextlib import suppress
 from operator import countOf
 from typing import Any, Sequence
 
@@ -145,7 +144,7 @@ def with_ids(bitmap: Bitmap | None, ids: Sequence[Any]) -> Bitmap:
     try:
         added = BitMap(array("I", ids), False, False)  # no copy on write, and no search for runs
     except (OverflowError, TypeError):
-        added = _of_any_ids([value for value in ids if value is not None])
+        added = _of_any_ids(ids)
     # array() takes True for 1. Looking at every type is slow, so look only if all are 0 or 1.
     if added and added.max() <= 1 and countOf(map(type, ids), bool):
         raise BitmapError("expected a BIGINT, got a BOOLEAN; CAST the argument")
@@ -156,12 +155,13 @@ def with_ids(bitmap: Bitmap | None, ids: Sequence[Any]) -> Bitmap:
     return bitmap
 
 
-def _of_any_ids(ids: list[Any]) -> Bitmap:
+def _of_any_ids(ids: Sequence[Any]) -> Bitmap:
     try:
-        with suppress(OverflowError):
-            return BitMap(array("I", ids), False, False)
         members = array("Q", array("q", ids).tobytes())
     except (OverflowError, TypeError):
+        known = [value for value in ids if value is not None]
+        if len(known) < len(ids):
+            return with_ids(None, known)
         bad = next(v for v in ids if not isinstance(v, int) or not -(2**63) <= v < 2**63)
         raise BitmapError(
             f"expected a BIGINT, got {described(bad)}; number other keys first (mcbitmap densify)"
