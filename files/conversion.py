@@ -8,7 +8,7 @@ from duckdb.sqltypes import BIGINT, DuckDBPyType
 from ..core.errors import InputError
 from . import duck
 from .casts import FLOAT_LIMITS, INTEGERS, SECOND_DIGITS, exact_cast
-from .columns import Part
+from .part import Part
 
 _VALUE_SHOWN = 80
 

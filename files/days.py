@@ -7,8 +7,8 @@ from duckdb.sqltypes import DATE, TIMESTAMP, VARCHAR, DuckDBPyType
 
 from . import duck
 from .casts import SECOND_DIGITS, exact_cast
-from .columns import Part
 from .conversion import convert, first_value
+from .part import Part
 
 _SETTLED = r"\d+|\d{4}-\d\d-\d\d"
 _MOST = 100_000  # more than a table has partitions

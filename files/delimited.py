@@ -12,9 +12,10 @@ import duckdb
 
 from ..core.errors import InputError
 from . import duck, spool
-from .columns import Part, choose
+from .columns import choose
 from .csv_file import CsvFile
 from .options import CsvOptions
+from .part import Part
 from .text import not_text
 from .tokenizer import MAX_ROW_BYTES
 

@@ -9,8 +9,9 @@ from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 from ..core.errors import InputError
 from . import duck
 from .casts import FLOAT_LIMITS, INTEGERS, exact_cast
-from .columns import Part
 from .conversion import first_value, refusal
+from .part import Part
+from .sound_ids import EXCEL_DIGITS, LONG
 
 # Excel saves a number of 12 digits or more as 6.12346E+17, and Java as 6.1234567890123456E17.
 # With neither a point nor a plus, 1E17 may well be a code.
@@ -26,8 +27,6 @@ _FRACTION = r"[\d,]*[.,]\d*[1-9]\d*|[\d.,]+E-\d+"
 _WHOLE = re.compile(r"-?\d+(\.0+)?")
 _EXPONENT, _PADDED = 8, 16  # among the bits of `_spelling`
 _SPACES = " \t\xa0\u3000"
-_EXCEL_DIGITS = 15
-_LONG = 10**_EXCEL_DIGITS
 _AGAIN = "so different IDs may have become one. Export the data again, with this column as text."
 
 
@@ -93,8 +92,7 @@ def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int,
 
     suspects = list(named)
     if not in_csv:  # where words may be padded too
-        for screen in (_may_be_damaged, _may_be_zeroed):
-            suspects = [name for name, (may,) in part.aggregates(suspects, screen) if may]
+        suspects = [name for name, (may,) in part.aggregates(suspects, _may_be_damaged) if may]
     for name, (found, zeroed_rows) in part.aggregates(suspects, signs):
         yield named[name], found or 0, zeroed_rows
 
@@ -103,14 +101,7 @@ def _may_be_damaged(value: str, type_: DuckDBPyType) -> list[str]:
     """Parquet keeps these bounds, so words and short numbers pass without being read."""
     if type_ == VARCHAR:
         return [f"min({value}) < ':'"]
-    return [f"max({value}) > {_LONG} OR min({value}) < -{_LONG}"]
-
-
-def _may_be_zeroed(value: str, type_: DuckDBPyType) -> list[str]:
-    """Most long values must be, and a multiple of 100 is one of 4. Dividing takes far longer."""
-    if type_.id != "bigint":
-        return ["count(*) > 0"]
-    return [f"min({value}) <= {_LONG}0 OR 2 * count_if({value} & 3 = 0) > count({value})"]
+    return [f"max({value}) > {LONG} OR min({value}) < -{LONG}"]
 
 
 def _spelling(text: str, in_csv: bool) -> str:
@@ -141,7 +132,7 @@ def _refuse_rounded(part: Part, id: IdColumn) -> None:
 def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
     """A true ID may end in zeros too, so this takes most of them, and more than chance explains."""
     digits, zeroed = _digits(id), _zeroed(duck.name(id.name), part.types[id.name])
-    intact = f"rtrim({digits}[{_EXCEL_DIGITS + 1}:], '0') <> ''"
+    intact = f"rtrim({digits}[{EXCEL_DIGITS + 1}:], '0') <> ''"
     # The first rows of sound IDs are enough, and the pattern is slow.
     for rows in (part.rows.limit(2 * zeroed_rows), part.rows):
         if len(rows.filter(intact).limit(zeroed_rows)) == zeroed_rows:
@@ -150,7 +141,7 @@ def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
         part.rows.filter(zeroed)
         .project(f"{digits} AS digits")
         .distinct()
-        .aggregate(f"count(*), sum(length(digits) - {_EXCEL_DIGITS})")
+        .aggregate(f"count(*), sum(length(digits) - {EXCEL_DIGITS})")
         .fetchall()
     )
     # Consecutive IDs all become one, which then fills many rows.
@@ -212,13 +203,13 @@ def _zeroed(name: str, type_: DuckDBPyType) -> str:
     """14 or 15 digits and then zeros. Round amounts and times in nanoseconds have fewer."""
     # These only spare most values the pattern.
     if type_ == VARCHAR:
-        long = f"strlen({name}) > {_EXCEL_DIGITS}"
+        long = f"strlen({name}) > {EXCEL_DIGITS}"
         zeros = f"suffix({name}, '00') OR suffix({name}, '.0')"
         zeros = f"if(strlen({name}) < 18, suffix({name}, '0'), {zeros})"
     else:
-        long = f"{name} NOT BETWEEN -{_LONG} AND {_LONG}"
-        zeros = f"if({name} BETWEEN -{_LONG}0 AND {_LONG}0, {name} % 10, {name} % 100) = 0"
-    shape = rf"[1-9]\d{{{_EXCEL_DIGITS - 3}}}([1-9]\d|0[1-9])0+(\.0*)?"
+        long = f"{name} NOT BETWEEN -{LONG} AND {LONG}"
+        zeros = f"if({name} BETWEEN -{LONG}0 AND {LONG}0, {name} % 10, {name} % 100) = 0"
+    shape = rf"[1-9]\d{{{EXCEL_DIGITS - 3}}}([1-9]\d|0[1-9])0+(\.0*)?"
     return f"if({long}, if({zeros}, {_spelled(f'{name}::VARCHAR', shape)}, false), false)"
 
 

@@ -6,8 +6,8 @@ from duckdb.sqltypes import BIGINT, DOUBLE, DuckDBPyType
 
 from . import duck
 from .casts import FLOAT_LIMITS
-from .columns import Part
 from .conversion import convert
+from .part import Part
 
 
 def with_lost_integers(parts: Sequence[Part], columns: Sequence[str]) -> list[Part]:

@@ -13,12 +13,13 @@ from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 from ..core.errors import InputError
 from . import duck
 from .casts import FLOAT_LIMITS, INTEGERS
-from .columns import Part, choose, sql_name
+from .columns import choose, sql_name
 from .conversion import common_type, convert, refuse_respelled
 from .days import respell_days
 from .ids import IdColumn, check_ids
 from .lost_integers import with_lost_integers
 from .options import ID_TYPES, CsvOptions, Ids, id_types, listed
+from .part import Part
 from .rows import Rows
 from .sources import Source, open_file, open_frame
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
 from ..core.errors import InputError
-from .columns import Part
-
-_BATCH_ROWS = 1 << 18
+from .part import Part
 
 
 @dataclass(frozen=True)
@@ -17,46 +17,33 @@ class Rows:
     relation: duckdb.DuckDBPyRelation
     parts: Sequence[Part]
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Each column's DuckDB type, with no parameters."""
+        pairs = zip(self.relation.columns, self.relation.types, strict=True)
+        return {name: kind.id for name, kind in pairs}
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.relation.limit(0).to_arrow_table().schema
+
     def batches(self, coded: Collection[str]) -> Iterator[pa.RecordBatch]:
         """Text in the columns `coded` may come as a dictionary, as Parquet holds it."""
-        readers = [self._straight_from_file(part, coded) for part in self.parts]
-        if not all(readers):
-            readers = [self.relation.to_arrow_reader(_BATCH_ROWS)]
-        for part, reader in zip(self.parts, readers, strict=False):
-            try:
-                yield from reader or ()
-            except (OSError, pa.ArrowInvalid) as error:
-                raise InputError(f"Cannot read {part.label}: {error}") from error
+        from . import plain_parquet  # slow to import
 
-    def _straight_from_file(
-        self, part: Part, coded: Collection[str]
-    ) -> Iterator[pa.RecordBatch] | None:
-        """None unless the file has the very values of the relation."""
-        if not part.parquet or part.rows.types != self.relation.types:
-            return None
-        from pyarrow.parquet import ParquetFile, read_metadata
+        files = list(filter(None, starmap(plain_parquet.PlainParquet.of, self._files())))
+        if len(files) == len(self.parts):
+            for file in files:
+                yield from file.batches(coded)
+            return
+        try:
+            yield from self.relation.to_arrow_reader(plain_parquet.BATCH_ROWS)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise InputError(f"Cannot read {self.parts[0].label}: {error}") from error
 
-        path, positions = part.parquet
-        metadata = read_metadata(path)
-        schema = metadata.schema.to_arrow_schema()
-        fields = {name: schema.field(positions[name]) for name in part.types}
-        names = [field.name for field in fields.values()]
-        if len(set(schema.names)) < len(schema) or not all(map(_is_plain, fields.values())):
-            return None
-
-        def read() -> Iterator[pa.RecordBatch]:
-            dictionaries = [fields[name].name for name in coded]
-            # Buffering ahead would keep every row group that has been read.
-            with ParquetFile(
-                path, metadata=metadata, read_dictionary=dictionaries, pre_buffer=False
-            ) as file:
-                for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
-                    yield batch.select(names)
-
-        return read()
-
-
-def _is_plain(field: pa.Field) -> bool:
-    """Arrow and DuckDB may read other types in different ways."""
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    return bool(pa.types.is_integer(kind)) or kind in (pa.string(), pa.large_string())
+    def _files(self) -> Iterator[tuple[str, Path, dict[str, int]]]:
+        """Those that have the very values of the relation, with their columns' positions."""
+        for part in self.parts:
+            if part.parquet and part.rows.types == self.relation.types:
+                path, positions = part.parquet
+                yield part.label, path, {name: positions[name] for name in part.types}

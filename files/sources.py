@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from ..core.errors import InputError, did_you_mean
 from . import duck, spool
-from .columns import Part, choose
+from .columns import choose
 from .options import CsvOptions
+from .part import Part
 
 
 class Frame(Protocol):

@@ -8,28 +8,30 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from duckdb import DuckDBPyRelation
 
 from .. import files, local
 from ..core import InputError, McbitmapError, Script, Step, TableName
 from ..core.runner import OnStep
 from ..core.settings import DEFAULT_ZONE
 from ..files.options import CsvOptions, Ids, id_types, listed
-from ..files.rows import Rows
-from ..files.sources import as_frame
-from ..local import database
+from ..files.plain_parquet import PlainParquet, alike_files
+from ..files.sound_ids import look_sound
 from ..local.bitmaps.raw_keys import count_cube, suits
-from ..local.interrupts import interruptible
 from ..rollup.backend import DEFAULT_SHARD_WIDTH, Bitmaps
 from ..rollup.columns import RESERVED_NAMES
 from ..rollup.count import cube_script, recount_script
 from ..rollup.grouping import Grouping
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from ..files.rows import Rows
 
 MAX_IDS = 32
 _SOURCE = TableName(("events",))
@@ -90,9 +92,13 @@ class Counted:
 
 @dataclass(frozen=True)
 class Cube:
-    """A source that has been opened. `in_sql` has each of its columns' names in the SQL."""
+    """`in_sql` has each column's name in the SQL. `plain` has the sources if Arrow can read them.
 
-    rows: Rows
+    `read` opens and checks them with DuckDB, which takes longer to start than a small count takes.
+    """
+
+    read: Callable[[], Rows]
+    plain: Sequence[PlainParquet]
     dimensions: list[str]
     ids: list[str]
     in_sql: dict[str, str]
@@ -102,13 +108,24 @@ class Cube:
     cleanup: ExitStack
 
     def count(self, on_step: OnStep | None = None) -> Counted:
-        if self.strict or not suits(self.rows, self.dimensions, self.ids):
+        if self.strict or not (self.plain or suits(self.read().kinds, self.dimensions, self.ids)):
             return self._queried(self.script, on_step)
         if on_step:
             on_step(Step("Count the cube", ""))
+        schema, sets = (self.plain[0] if self.plain else self.read()).schema, self.grouping.ids
         return self._timed(
-            lambda: count_cube(self.rows, self.dimensions, self.ids, self.grouping.ids)
+            lambda: count_cube(schema, self._batches(), self.dimensions, self.ids, sets)
         )
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        coded = set(self.dimensions) - set(self.ids)
+        if not self.plain:
+            yield from self.read().batches(coded)
+        for file in self.plain:
+            for batch in file.batches(coded):
+                if not all(look_sound(batch[id]) for id in self.ids):
+                    self.read()  # which refuses them if they are damaged
+                yield batch
 
     def recount(self, on_step: OnStep | None = None) -> Counted:
         twin = recount_script(_SOURCE, [self.in_sql[id] for id in self.ids], self.grouping)
@@ -116,7 +133,7 @@ class Cube:
 
     @property
     def script(self) -> Script:
-        schema = self._attached(self.rows.relation.limit(0)).schema(_SOURCE)
+        schema = self._attached(self.read().relation.limit(0)).schema(_SOURCE)
         assert schema
         for id in self.ids:
             _check_key_type(id, schema.columns[self.in_sql[id]])
@@ -129,7 +146,7 @@ class Cube:
 
     @cached_property
     def _warehouse(self) -> local.Warehouse:
-        return self._attached(self.rows.relation)
+        return self._attached(self.read().relation)
 
     def _attached(self, rows: DuckDBPyRelation) -> local.Warehouse:
         """It gets a copy, since a pipe cannot be read again."""
@@ -175,21 +192,33 @@ def open_cube(
     kind = "cube" if cube else "rollup" if rollup else "plain"
     grouping = Grouping.of((in_sql[column] for column in dimensions), kind)
     bitmaps = Bitmaps(shard_width)
-    with ExitStack() as cleanup, database.plain_errors():
+    csv = CsvOptions.of(header, columns, encoding)
+    as_they_are = not (listed(nulls) or any(type_ for _, type_ in id_types(id)))
+    plain = alike_files(sources, list(in_sql)) if as_they_are else []
+
+    @cache
+    def read() -> Rows:
+        from ..files.sources import as_frame
+        from ..local import database
+        from ..local.interrupts import interruptible
+
+        cleanup.enter_context(database.plain_errors())
         spill = cleanup.enter_context(TemporaryDirectory(prefix="mcbitmap-"))
         connection = cleanup.enter_context(database.connect(None, spill))
         cleanup.callback(files.release, connection)
         with interruptible(connection):
-            rows = files.read(
+            return files.read(
                 connection,
                 as_frame(sources, []),
                 columns=list(in_sql),
                 nulls=nulls,
                 ids=id,
                 zone=DEFAULT_ZONE,
-                csv=CsvOptions.of(header, columns, encoding),
+                csv=csv,
             )
-        yield Cube(rows, dimensions, ids, in_sql, grouping, bitmaps, strict, cleanup)
+
+    with ExitStack() as cleanup:
+        yield Cube(read, plain, dimensions, ids, in_sql, grouping, bitmaps, strict, cleanup)
 
 
 def require_equal(counted: Counted, recounted: Counted) -> None:

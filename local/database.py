@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from ..core import InputError, McbitmapError
 from ..core.errors import OUT_OF_MEMORY
@@ -111,12 +110,3 @@ def plain_errors() -> Iterator[None]:
 def _reason(error: duckdb.Error) -> str:
     _, *quoted = str(error).split(FAILURE_MARK)
     return quoted[0] if quoted else _ERROR_CLASS.sub("", str(error)).partition("\n\nLINE ")[0]
-
-
-def small(type_: pa.DataType) -> pa.DataType:
-    """The usual Arrow type, in place of the one with 64-bit offsets."""
-    if pa.types.is_large_list(type_):
-        return pa.list_(small(type_.value_type))
-    if pa.types.is_struct(type_):
-        return pa.struct((field.name, small(field.type)) for field in type_)
-    return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(type_, type_)

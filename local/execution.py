@@ -12,8 +12,8 @@ from ..core import InputError, limits
 from ..dialect import statements as s
 from ..dialect.parser import parse_expression
 from ..files import duck
+from .arrow_types import small
 from .bitmaps.engine import BitmapEngine
-from .database import small
 from .definitions import Definitions, checked_columns, static_values
 from .sql import types
 from .sql.conversions import cast, storable

@@ -3,7 +3,8 @@
 Keys are spread by hash into buckets that fit the cache. A key's rank in its bucket is its ID.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,9 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...files.casts import INTEGERS
-from ...files.rows import Rows
-from ..database import small
+from ..arrow_types import small
 from .groups import Groups
 from .labels import (
     EQUAL_AS_BYTES,
@@ -33,7 +32,7 @@ from .spool import Spool
 
 _BUCKETS = 256  # numpy sorts single bytes in one pass
 _BUCKET_ROWS = 1 << 17
-_KEYS = {"varchar", *INTEGERS} - {"hugeint", "uhugeint"}
+_KEY_TYPE = re.compile("varchar|u?(tinyint|smallint|integer|bigint)")
 _MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
@@ -44,24 +43,25 @@ class _Bucketed(NamedTuple):
     edges: Integers
 
 
-def suits(rows: Rows, dimensions: Sequence[str], ids: Sequence[str]) -> bool:
-    """Whether these columns' values are equal in SQL just when their bytes are."""
-    kinds = {
-        name: kind.id for name, kind in zip(rows.relation.columns, rows.relation.types, strict=True)
-    }
+def suits(kinds: Mapping[str, str], dimensions: Sequence[str], ids: Sequence[str]) -> bool:
+    """Whether values of these DuckDB types are equal in SQL just when their bytes are."""
     return all(kinds[name] in EQUAL_AS_BYTES for name in dimensions) and all(
-        kinds[name] in _KEYS for name in ids
+        _KEY_TYPE.fullmatch(kinds[name]) for name in ids
     )
 
 
 def count_cube(
-    rows: Rows, dimensions: Sequence[str], ids: Sequence[str], sets: Sequence[int]
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    dimensions: Sequence[str],
+    ids: Sequence[str],
+    sets: Sequence[int],
 ) -> list[Any]:
     """The dimensions, `grouping_id` and each ID's count, in order of those, NULL first.
 
     `sets` has each grouping set's `grouping_id`.
     """
-    schema, width = rows.relation.limit(0).to_arrow_table().schema, len(dimensions)
+    width = len(dimensions)
     types = {name: schema.field(name).type for name in (*dimensions, *ids)}
     places = {name: place for place, name in enumerate(schema.names)}
 
@@ -75,7 +75,7 @@ def count_cube(
     with Spool() as spool:
         read = [
             (keys, size, [_Bucketed(spool.keep(columns), edges) for columns, edges in its])
-            for keys, size, its in spread(arranged, rows.batches(set(dimensions) - set(ids)))
+            for keys, size, its in spread(arranged, batches)
         ]
         starts = np.cumsum([0, *(size for _, size, _ in read)])
         columns = joined_columns([keys for keys, _, _ in read], map(types.get, dimensions))

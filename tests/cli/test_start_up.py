@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 HEAVY = {"duckdb", "pyarrow", "odps", "numpy", "sqlglot", "pydantic", "pyroaring"}
@@ -27,3 +29,9 @@ def test_commands_that_run_no_sql_load_no_parser(tmp_path):
     (rows := tmp_path / "rows.csv").write_text("user,country\n1,uk\n")
     for command in (["count", "--id", "user"], ["load", "t", "--local", tmp_path / "w.db"]):
         assert not loaded_by([*command, rows]) & {"sqlglot", "pydantic", "odps"}
+
+
+def test_a_count_of_plain_parquet_loads_no_sql_engine(tmp_path):
+    pq.write_table(pa.table({"user": [1, 2], "country": ["uk", None]}), tmp_path / "rows.parquet")
+    options = ["--id", "user", "--by", "country", "-o", tmp_path / "out.parquet"]
+    assert loaded_by(["count", tmp_path / "rows.parquet", *options]) == {"pyarrow", "numpy"}

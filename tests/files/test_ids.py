@@ -121,9 +121,22 @@ def test_zeroed_ids_are_refused(uv, csv, ids):
     [[*ZEROED, *TRUE_IDS[:36]], [id // 1000 * 10 for id in TRUE_IDS], [*ZEROED, *range(1, 99, 2)]],
     ids=["just over half", "16 digits", "among short ones"],
 )
-def test_zeroed_integers_are_refused(uv, ids):
-    with pytest.raises(InputError, match="15th digit"):
-        uv(pa.table({"user": ids}))
+def test_zeroed_integers_are_refused(uv, ids, tmp_path):
+    pq.write_table(pa.table({"user": [None, *ids]}), tmp_path / "ids.parquet")
+    for source in (pa.table({"user": ids}), tmp_path / "ids.parquet"):
+        with pytest.raises(InputError, match="15th digit"):
+            uv(source)
+
+
+@pytest.mark.parametrize("ids", [["u1", "6.12346E+17"], ["u1", "1", "1.0"], [-id for id in ZEROED]])
+@pytest.mark.parametrize("categorical", [False, True])
+def test_damage_is_found_in_a_later_parquet_file(uv, ids, categorical, tmp_path):
+    paths = [tmp_path / "sound.parquet", tmp_path / "damaged.parquet"]
+    for path, values in zip(paths, (["u2"] if "u1" in ids else [7], ids), strict=True):
+        column = pa.array(values).dictionary_encode() if categorical else values
+        pq.write_table(pa.table({"user": column}), path)
+    with pytest.raises(InputError, match=r"damaged\.parquet"):
+        uv(paths)
 
 
 def test_one_zeroed_source_among_sound_ones(uv, csv):
