@@ -1,10 +1,9 @@
-"""Refuses a source query whose rows for one day would depend on the other days of the run.
+"""Refuses a source query that is plainly meant to look across days.
 
-A backfill would then store other rows than the same days' nights do.
+A run gives it one day at a time, so it could not do what its author expects.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from sqlglot import exp
 
@@ -16,26 +15,22 @@ _MARK = "the days of the run"
 _SCOPES = (exp.Query, exp.With)
 
 
-def parsed(query: str, days: str) -> exp.Expr | None:
-    """None for SQL that only the engine can read. Its days must be run one at a time."""
-    with suppress(McbitmapError):
-        statement = parse_statement(query.replace(days, f"'{_MARK}'"))
-        if isinstance(statement, statements.Query):
-            return statement.query
-    return None
-
-
 def refuse_mixed_days(query: str, days: str, date_column: str) -> None:
     """`days` is the text that stands for the run's days."""
-    if not (tree := parsed(query, days)):
+    try:
+        statement = parse_statement(query.replace(days, f"'{_MARK}'"))
+    except McbitmapError:
+        return  # the engine will judge it
+    if not isinstance(statement, statements.Query):
         return
+    tree = statement.query
     tested = (_tested_by(mark) for mark in tree.find_all(exp.Literal) if mark.this == _MARK)
     finder = _Finder(tree, {date_column, *(c.name.lower() for each in tested for c in each)})
     for select in filter(finder.depends, tree.find_all(exp.Select)):
         for problem, remedy in finder.mixes(select):
             raise InputError(
-                f"{problem} spans all of {days}, so a day's rows would change with the days that "
-                f"are run beside it. {remedy.format(date_column)}"
+                f"{problem} spans all of {days}, but each day is read by itself. "
+                + remedy.format(date_column)
             )
 
 

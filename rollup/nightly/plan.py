@@ -17,6 +17,7 @@ from .months import merge_months
 from .number import number
 from .periods import Period
 from .publish import publish
+from .source import may_mix_days
 from .stage import stage
 from .state import State
 from .store import store
@@ -83,9 +84,10 @@ class Night:
             scheduled = state.schemas is None or self.period == Period()
             if (shared and scheduled) or (dictionary.table in state.unsealed and (shared or new)):
                 yield adopt(tables, ids[0])
-        parts = self.period.parts(1 if job.source.may_mix_days else MAX_WRITTEN_DAYS)
+        parts = self.period.parts(MAX_WRITTEN_DAYS)
         for part in parts:
-            yield stage(tables, part)
+            for days in part.parts(1) if may_mix_days(job) else [part]:
+                yield stage(tables, days)
             yield from (number(tables, *its, part) for its in job.dictionaries.items())
             stored = store(tables, part, emptying=self.emptying, needs_rows=len(parts) == 1)
             yield replace(stored, settings=job.udf_settings)

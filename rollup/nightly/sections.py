@@ -84,14 +84,6 @@ class Source(Section):
                 raise ValueError(f".query: {error}") from None
         return self
 
-    @property
-    def may_mix_days(self) -> bool:
-        if not self.query:
-            return False
-        from .day_mixing import parsed
-
-        return not parsed(self.query, DAYS)
-
 
 class Id(Section):
     """`column` names the ID. It is read from the source, unless there is an `expression`."""

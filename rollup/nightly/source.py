@@ -6,7 +6,7 @@ from ...core import identifier
 from ...core.clauses import nested, select, where
 from ...core.guards import exact_cast, exact_number
 from ...core.text import BIZDATE, partition_value
-from ...dialect.lexer import expression
+from ...dialect.lexer import code, expression
 from ...dialect.outline import canonical, table_spans, with_spans
 from ..columns import uv_column
 from .job import Job
@@ -49,6 +49,12 @@ def source_rows(job: Job, period: Period) -> tuple[str, str]:
         f"FROM {origin}",
         where(f"({on_days})", expression(job.source.where) if job.source.where else ""),
     )
+
+
+def may_mix_days(job: Job) -> bool:
+    """Whether a day's rows could change with the other days that are read beside it."""
+    _, query = source_rows(job, Period())
+    return bool(job.source.query) or any(token.key == "OVER" for token in code(query))
 
 
 def key_column(id: Id) -> str:

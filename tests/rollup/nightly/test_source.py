@@ -178,11 +178,24 @@ def test_other_tables_may_be_read_in_any_way(query):
     assert job(source={"table": None, "query": query}).source.query == query
 
 
-def test_a_query_that_cannot_be_checked_is_staged_a_day_at_a_time():
-    def stages(query):
-        script = jobs.plan(job(source={"table": None, "query": query}), start=day(0), end=day(2))
-        return [step.name.split(" of ")[1] for step in script.steps if step.name[:5] == "Stage"]
+FIRST_VISIT = "IF(ROW_NUMBER() OVER (PARTITION BY user_id ORDER BY ds) = 1, user_id, NULL)"
 
-    assert stages(f"SELECT * FROM {E} e") == [f"{day(0)} to {day(2)}"]
-    unread = f"SELECT TRANSFORM (u, ds) USING 'cat' AS (u, ds) FROM {E} e"
-    assert stages(unread) == [day(0), day(1), day(2)]
+
+@pytest.mark.parametrize(
+    ("query", "expression", "expected"),
+    [
+        ("SELECT ordered AS ds, user_id FROM visits WHERE ds IN (${days})", None, [2, 0]),
+        ("SELECT * FROM visits WHERE ds IN (${days}) AND ordered IN (${days})", None, [2, 0]),
+        (None, FIRST_VISIT, [2, 3]),
+    ],
+)
+def test_a_backfill_reads_each_day_as_its_night_would(query, expression, expected):
+    visits = [(0, 1), (0, 2), (1, 2), (1, 3), (1, 4)]
+    rows = [{"ds": day(n), "user_id": user, "ordered": day(0)} for n, user in visits]
+    source = {"table": None if query else "visits", "query": query, "allow_empty_days": True}
+    described = job(source=source, id=[USER | {"expression": expression}], rollup=PLAIN)
+    with Warehouse(fast=True) as warehouse:
+        warehouse.load("visits", rows, partition="ds")
+        jobs.run(described, warehouse, start=day(0), end=day(1))
+        published = sorted(published_rows(warehouse, described), key=lambda row: row[-1])
+    assert [row[-3] for row in published] == expected
