@@ -1,5 +1,6 @@
 """Refuses IDs that a spreadsheet or a float has merged or split."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ _FRACTION = r"[\d,]*[.,]\d*[1-9]\d*|[\d.,]+E-\d+"
 _WHOLE = re.compile(r"-?\d+(\.0+)?")
 _EXPONENT, _PADDED = 8, 16  # among the bits of `_spelling`
 _SPACES = " \t\xa0\u3000"
+_LONG_NUMBER = re.compile(r"-?([1-9]\d{17,19})(\.0+)?")
+_SAMPLED, _ENOUGH = 1000, 8
+_IF_RIGHT = " If the IDs are right, give {0}:bigint or {0}:string."
 _AGAIN = "so different IDs may have become one. Export the data again, with this column as text."
 
 
@@ -53,12 +57,14 @@ def check_ids(parts: Sequence[Part], ids: Sequence[IdColumn]) -> None:
     """The parts spell each column's name alike. One cheap scan finds the few that need a look."""
     spellings = dict.fromkeys(ids, 0)
     for part in parts:
-        for id, found, zeroed_rows in _signs(part, ids):
+        for id, found, zeroed_rows, has_long in _signs(part, ids):
             spellings[id] |= found
             if found & (_EXPONENT | _PADDED) and not (id.guessed and _has_fractions(part, id)):
                 _refuse_rounded(part, id)
             if zeroed_rows and not id.declared:
                 _refuse_zeroed(part, id, zeroed_rows)
+            if has_long and not id.declared:
+                _refuse_floated(part, id)
     for id, found in spellings.items():
         if not id.as_text or id.declared:
             continue
@@ -81,20 +87,26 @@ def check_same_spelling(id: IdColumn, new: Sequence[str], held: Sequence[str], t
                 )
 
 
-def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int, int]]:
-    """For each column that may be damaged: its bits of `_spelling`, and how many are zeroed."""
+def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int, int, bool]]:
+    """For each column that may be damaged: its bits of `_spelling`, how many are zeroed, and
+    whether any has 18 digits.
+    """
     kinds, in_csv = {"varchar", "decimal", *INTEGERS, *FLOAT_LIMITS}, bool(part.line_of)
     named = {id.name: id for id in ids if part.types[id.name].id in kinds}
 
     def signs(value: str, type_: DuckDBPyType) -> list[str]:
         spelling = _spelling(value, in_csv) if type_ == VARCHAR else "0"
-        return [f"bit_or({spelling})", f"count_if({_zeroed(value, type_)})"]
+        return [
+            f"bit_or({spelling})",
+            f"count_if({_zeroed(value, type_)})",
+            f"bool_or({_long(value, type_)})",
+        ]
 
     suspects = list(named)
     if not in_csv:  # where words may be padded too
         suspects = [name for name, (may,) in part.aggregates(suspects, _may_be_damaged) if may]
-    for name, (found, zeroed_rows) in part.aggregates(suspects, signs):
-        yield named[name], found or 0, zeroed_rows
+    for name, (found, zeroed_rows, has_long) in part.aggregates(suspects, signs):
+        yield named[name], found or 0, zeroed_rows, has_long
 
 
 def _may_be_damaged(value: str, type_: DuckDBPyType) -> list[str]:
@@ -147,7 +159,7 @@ def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
     # Consecutive IDs all become one, which then fills many rows.
     others = len(part.rows.filter(intact).project(digits).distinct())
     if distinct > others and zeros >= (3 if zeroed_rows >= 12 else 6):
-        remedy = id.remedy(" If the IDs are right, give {0}:bigint or {0}:string.")
+        remedy = id.remedy(_IF_RIGHT)
         raise refusal(
             part,
             id.name,
@@ -155,6 +167,27 @@ def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
             "has only zeros after its 15th digit, like most long values there. Excel saves long "
             f"IDs that way, {_AGAIN}{remedy}",
         )
+
+
+def _refuse_floated(part: Part, id: IdColumn) -> None:
+    """A float holds one 18-digit number in 16 or fewer. Generated IDs that end in zero bits are
+    such numbers too, but they leave its last bit clear as well.
+    """
+    name = duck.name(id.name)
+    sample = part.rows.filter(_long(name, part.types[id.name])).limit(_SAMPLED)
+    texts = [text for (text,) in sample.project(f"{name}::VARCHAR").fetchall()]
+    numbers = {int(found[1]): text for text in texts if (found := _LONG_NUMBER.fullmatch(text))}
+    if len(numbers) >= _ENOUGH and all(float(number) == number for number in numbers):
+        for text in (text for number, text in numbers.items() if number / math.ulp(number) % 2):
+            remedy = id.remedy(_IF_RIGHT)
+            problem = f"has been through a float, like the other long values there, {_AGAIN}"
+            raise refusal(part, id.name, text, problem + remedy)
+
+
+def _long(value: str, type_: DuckDBPyType) -> str:
+    if type_ == VARCHAR:
+        return f"strlen({value}) >= 18"
+    return "false" if type_.id in FLOAT_LIMITS else f"{value} NOT BETWEEN -{LONG}00 AND {LONG}00"
 
 
 def _refuse_respelled(parts: Sequence[Part], id: IdColumn) -> None:

@@ -9,13 +9,13 @@ LONG = 10**EXCEL_DIGITS
 
 
 def look_sound(ids: pa.Array) -> bool:
-    """They are words, short numbers, or long ones of which most cannot have been zeroed."""
+    """They are words, short numbers, or long ones of which most cannot have been damaged."""
     ids = ids.dictionary if pa.types.is_dictionary(ids.type) else ids
     least, most = (bound.as_py() for bound in pc.min_max(ids).values())
     if not isinstance(least, int):
         return least is None or least >= ":"
     if least <= 10 * LONG:
         return bool(least >= -LONG and most <= LONG)
-    # From 17 digits on, a zeroed ID is a multiple of 100, and so of 4.
+    # From 17 digits on, an ID that was zeroed is a multiple of 4, as is a float of 18.
     numbers = ids.drop_null().to_numpy()
     return bool(2 * np.count_nonzero(numbers.astype(np.uint8) & 3) >= len(numbers))

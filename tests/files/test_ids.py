@@ -139,6 +139,15 @@ def test_damage_is_found_in_a_later_parquet_file(uv, ids, categorical, tmp_path)
         uv(paths)
 
 
+def test_ids_that_a_float_rounded_and_that_are_whole_again(uv, csv, tmp_path):
+    ids = [int(float(id)) for id in TRUE_IDS]
+    pq.write_table(pa.table({"user": ids}), tmp_path / "ids.parquet")
+    for source in (csv(ids), pa.table({"user": ids}), tmp_path / "ids.parquet"):
+        with pytest.raises(InputError, match="has been through a float"):
+            uv(source)
+        assert uv(source, "user:bigint") == 40
+
+
 def test_one_zeroed_source_among_sound_ones(uv, csv):
     sources = [csv(TRUE_IDS * 2), pa.table({"user": ZEROED, "n": ["1"] * 40})]
     with pytest.raises(InputError, match=r"Data frame 2: .* 15th digit"):
@@ -155,8 +164,19 @@ def test_one_zeroed_source_among_sound_ones(uv, csv):
         [n * 10**16 for n in range(1, 40)],
         [(1_704_067_200_123 + n) * 10**6 for n in range(40)],
         [-(2**63), 2**63 - 1],
+        [(400_000_000_123 + 977 * n) << 22 | 5 << 12 for n in range(40)],
+        [(1_704_067_200 + n) * 10**9 for n in range(40)],
     ],
-    ids=["consecutive", "one", "one busy", "round", "nanoseconds", "extremes"],
+    ids=[
+        "consecutive",
+        "one",
+        "one busy",
+        "round",
+        "nanoseconds",
+        "extremes",
+        "snowflakes",
+        "whole seconds",
+    ],
 )
 def test_honest_zeros(uv, csv, ids):
     assert uv(csv(ids)) == uv(pa.table({"user": ids})) == len(set(ids))
