@@ -121,10 +121,12 @@ class Cube:
         coded = set(self.dimensions) - set(self.ids)
         if not self.plain:
             yield from self.read().batches(coded)
+        unchecked = self.ids
         for file in self.plain:
             for batch in file.batches(coded):
-                if not all(look_sound(batch[id]) for id in self.ids):
-                    self.read()  # which refuses them if they are damaged
+                if not all(look_sound(batch[id]) for id in unchecked):
+                    self.read()  # which refuses the files if any ID is damaged
+                    unchecked = []
                 yield batch
 
     def recount(self, on_step: OnStep | None = None) -> Counted:

@@ -106,7 +106,7 @@ def encode(bitmap: Bitmap) -> bytes:
 
 
 def to_cell(bitmap: Bitmap) -> bytes:
-    """`encode`, for a function's result."""
+    """`encode`, for a function's result. It is inlined, as a night has many tiny groups."""
     bitmap.run_optimize()
     data = serialized(bitmap)
     require_fits_cell(len(data))

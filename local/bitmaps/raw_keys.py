@@ -81,10 +81,8 @@ def count_cube(
         columns = joined_columns([keys for keys, _, _ in read], map(types.get, dimensions))
         keys, whole = cells_of([column.in_order() for column in columns], int(starts[-1]))
         kept = [frozenset(n for n in range(width) if not id >> (width - 1 - n) & 1) for id in sets]
-        groups, renumbered = (
-            Groups(keys, whole.size, kept),
-            Labels(whole.of.astype(np.intp), whole.size),
-        )
+        groups = Groups(keys, whole.size, kept)
+        renumbered = Labels(whole.of.astype(np.intp), whole.size)
         counts = [
             count_buckets(_buckets([its[n] for *_, its in read], starts[:-1], renumbered), groups)
             for n in range(len(ids))

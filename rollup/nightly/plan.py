@@ -85,9 +85,9 @@ class Night:
             if (shared and scheduled) or (dictionary.table in state.unsealed and (shared or new)):
                 yield adopt(tables, ids[0])
         parts = self.period.parts(MAX_WRITTEN_DAYS)
+        staged_at_once = 1 if may_mix_days(job) else MAX_WRITTEN_DAYS
         for part in parts:
-            for days in part.parts(1) if may_mix_days(job) else [part]:
-                yield stage(tables, days)
+            yield from (stage(tables, days) for days in part.parts(staged_at_once))
             yield from (number(tables, *its, part) for its in job.dictionaries.items())
             stored = store(tables, part, emptying=self.emptying, needs_rows=len(parts) == 1)
             yield replace(stored, settings=job.udf_settings)

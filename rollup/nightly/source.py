@@ -53,8 +53,10 @@ def source_rows(job: Job, period: Period) -> tuple[str, str]:
 
 def may_mix_days(job: Job) -> bool:
     """Whether a day's rows could change with the other days that are read beside it."""
+    if job.source.query:
+        return True
     _, query = source_rows(job, Period())
-    return bool(job.source.query) or any(token.key == "OVER" for token in code(query))
+    return any(token.key == "OVER" for token in code(query))
 
 
 def key_column(id: Id) -> str:
