@@ -3,6 +3,7 @@
 A run gives it one day at a time, so it could not do what its author expects.
 """
 
+import re
 from collections.abc import Iterator
 
 from sqlglot import exp
@@ -13,6 +14,12 @@ from ...dialect.parser import parse_statement
 
 _MARK = "the days of the run"
 _SCOPES = (exp.Query, exp.With)
+_KEY_LISTS = (exp.Group, exp.Cube, exp.Rollup, exp.GroupingSets, exp.Tuple)
+# Calls that keep the day of their first argument, as their name and then their other arguments.
+_RESPELLING = re.compile(
+    r"(?i)(date|to_date|trim|replace|regexp_replace) .*|(to_char|date_format) .*dd.*"
+    r"|substr(ing)? [01] ([89]|\d\d)"
+)
 
 
 def refuse_mixed_days(query: str, days: str, date_column: str) -> None:
@@ -24,8 +31,10 @@ def refuse_mixed_days(query: str, days: str, date_column: str) -> None:
     if not isinstance(statement, statements.Query):
         return
     tree = statement.query
-    tested = (_tested_by(mark) for mark in tree.find_all(exp.Literal) if mark.this == _MARK)
-    finder = _Finder(tree, {date_column, *(c.name.lower() for each in tested for c in each)})
+    marks = [mark for mark in tree.find_all(exp.Literal) if mark.this == _MARK]
+    tested = [mark.parent.this for mark in marks if isinstance(mark.parent, exp.In)]
+    tested += [column for mark in marks for column in _tested_by(mark)]
+    finder = _Finder(tree, {date_column, *map(_day_in, tested)})
     for select in filter(finder.depends, tree.find_all(exp.Select)):
         for problem, remedy in finder.mixes(select):
             raise InputError(
@@ -38,9 +47,24 @@ def _tested_by(mark: exp.Expr) -> list[exp.Column]:
     return list(mark.parent.find_all(exp.Column)) if mark.parent else []
 
 
+def _day_in(node: exp.Expr) -> str:
+    """A text that is the same for every spelling of a day, but not for its month or its eve."""
+    if isinstance(node, exp.Cast | exp.Paren):
+        return _day_in(node.this)
+    if isinstance(node, exp.Anonymous) and node.expressions:
+        first, *others = node.expressions
+        name, rest = node.name.lower(), " ".join(map(_day_in, others))
+        if _RESPELLING.fullmatch(f"{name} {rest}"):
+            return _day_in(first)
+        return f"{name}({_day_in(first)} {rest})"
+    if isinstance(node, exp.Column | exp.Literal):
+        return node.name.lower()
+    return f"{node.key}({' '.join(map(_day_in, node.iter_expressions()))})"
+
+
 class _Finder:
-    def __init__(self, tree: exp.Expr, day_columns: set[str]) -> None:
-        self._days, self._steps = day_columns, set[str]()
+    def __init__(self, tree: exp.Expr, days: set[str]) -> None:
+        self._days, self._steps = days, set[str]()
         for alias in tree.find_all(exp.Alias):
             if self._names_day(alias.this):
                 self._days.add(alias.alias.lower())
@@ -96,8 +120,7 @@ class _Finder:
         return sum(equal) + sum(name.name.lower() in self._days for name in using)
 
     def _names_day(self, node: exp.Expr) -> bool:
-        """The day itself, or the day in another spelling."""
-        if isinstance(node, exp.Group):
-            return any(column.name.lower() in self._days for column in node.find_all(exp.Column))
-        columns = [column.name.lower() for column in node.find_all(exp.Column)]
-        return len(columns) == 1 and columns[0] in self._days
+        """The day in any spelling, or a list of keys that has it."""
+        if isinstance(node, _KEY_LISTS):
+            return any(map(self._names_day, node.iter_expressions()))
+        return _day_in(node.unalias()) in self._days

@@ -4,7 +4,7 @@ import re
 
 from ...core import identifier
 from ...core.clauses import nested, select, where
-from ...core.guards import exact_cast, exact_number
+from ...core.guards import exact_cast, exact_number, fail_if, guarded
 from ...core.text import BIZDATE, partition_value
 from ...dialect.lexer import code, expression
 from ...dialect.outline import canonical, table_spans, with_spans
@@ -16,11 +16,12 @@ from .sections import DAYS, Id, Metric
 _IN_DAYS = re.compile(rf"(?i)(?<![\w.`])([\w.`]+)(?=\s+IN\s*\(\s*{re.escape(DAYS)})")
 
 
-def source_rows(job: Job, period: Period) -> tuple[str, str]:
+def source_rows(job: Job, period: Period, *, storing: bool = False) -> tuple[str, str]:
     """The source's own WITH steps, if any, and a query that may follow them.
 
     It gives `ds` as yyyymmdd, the dimensions, each ID's `key_column`, and under each metric's name
-    the row's value, or whether the row passes its filter.
+    the row's value, or whether the row passes its filter. With `storing`, it fails on a row that
+    the period's days bring in but that is of another day, whose own run would not see it.
     """
     dimensions = job.rollup.dimensions.items()
     values = {
@@ -44,10 +45,15 @@ def source_rows(job: Job, period: Period) -> tuple[str, str]:
         steps = re.sub(r"(?is)\A.*?\bwith\b", "", query[:start], count=1).strip()
         origin = f"{nested(query[start:])} source"
     on_days = "\n    OR ".join(f"{day_text(job)} IN ({', '.join(days)})" for days in spellings)
+    wanted = f"({on_days})"
+    if storing and DAYS in (job.source.query or ""):
+        # In a WHERE, an optimiser could try the guard on partitions that the query leaves out.
+        values["ds"] = guarded(values["ds"], fail_if(f"NOT {wanted}", _stray_message(job)))
+        wanted = f"{day_text(job)} IS NOT NULL"
     return steps, select(
         (f"{value} AS {identifier(name)}" for name, value in values.items()),
         f"FROM {origin}",
-        where(f"({on_days})", expression(job.source.where) if job.source.where else ""),
+        where(wanted, expression(job.source.where) if job.source.where else ""),
     )
 
 
@@ -82,6 +88,15 @@ def _with_dashes(day: str) -> str:
     if day == BIZDATE:
         return f"TO_CHAR(TO_DATE('{day}', 'yyyymmdd'), 'yyyy-mm-dd')"
     return f"'{day[:4]}-{day[4:6]}-{day[6:]}'"
+
+
+def _stray_message(job: Job) -> str:
+    column = job.source.date_column
+    return (
+        f"source.query gave a row whose {column} is not the day being read, so no day would count "
+        f"it. Give as {column} the column that is tested against the days, as yyyymmdd or "
+        f"yyyy-mm-dd. To leave such rows out, test {column} against the days too."
+    )
 
 
 def _misfit(dimension: str, type_: str) -> str:

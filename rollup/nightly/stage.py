@@ -19,7 +19,7 @@ from .tables import Tables
 
 def stage(tables: Tables, period: Period) -> Step:
     job = tables.job
-    own_steps, events = source_rows(job, period)
+    own_steps, events = source_rows(job, period, storing=True)
     steps = {"events": events, "cell_keys": _cell_keys(job), **_dictionary_states(job)}
     steps["other_layouts"] = select(
         ["COUNT(*) AS `days`"],

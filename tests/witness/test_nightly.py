@@ -2,6 +2,7 @@
 
 import re
 
+import pyarrow as pa
 import pytest
 
 from mcbitmap import jobs
@@ -143,3 +144,15 @@ def test_each_guard_of_a_report_stops_it(spark):
     )
     with pytest.raises(McbitmapError, match="does not fit"):
         jobs.run(rounded, spark, sales.day(0))
+
+
+def test_a_source_query_fails_on_a_late_row_and_on_no_other_day(spark):
+    rows = [(0, 0, 1), (0, 0, 2), (1, 0, 3), (1, 1, 4)]
+    columns = [{"happened": day(m), "user_id": user, "ds": day(n)} for n, m, user in rows]
+    spark.load("visits", pa.Table.from_pylist(columns), "ds")
+    query = "SELECT happened AS ds, user_id FROM visits WHERE ds IN (${days})"
+    late = job(source={"table": None, "query": query}, rollup={"dimensions": {}, "windows": [1]})
+    jobs.run(late, spark, day(0))
+    assert jobs.query(late, spark, day(0), day(0))["user_id_uv"].to_pylist() == [2]
+    with pytest.raises(McbitmapError, match="is not the day being read"):
+        jobs.run(late, spark, day(1))

@@ -1,6 +1,7 @@
 """How days are spelled, what things are called, and what a filter holds change no count."""
 
 from datetime import date
+from functools import partial
 
 import pytest
 
@@ -121,6 +122,7 @@ def test_only_a_flag_on_the_run_empties_a_stored_day(open_shop, allow_empty_days
 
 
 E = "(SELECT * FROM e WHERE ds IN (${days}))"
+EVE = "TO_CHAR(DATEADD(TO_DATE({}, 'yyyymmdd'), -1, 'dd'), 'yyyymmdd')".format
 PAID = "SELECT u FROM pay p WHERE p.dt IN (${days})"
 
 
@@ -147,6 +149,11 @@ PAID = "SELECT u FROM pay p WHERE p.dt IN (${days})"
         (f"SELECT * FROM {E} e LIMIT 10", " LIMIT 10", ""),
         (f"SELECT e.* FROM {E} e JOIN {E} f ON e.u = f.u", "f.u", "f.u AND e.ds = f.ds"),
         (f"WITH a AS {E} SELECT a.* FROM a JOIN a b USING (u)", "(u)", "(u, ds)"),
+        (f"SELECT e.* FROM {E} e JOIN {E} y ON y.ds = {EVE('e.ds')}", EVE("e.ds"), "e.ds"),
+        (f"SELECT e.* FROM {E} e JOIN {E} y ON y.ds = CAST(e.ds - 1 AS STRING)", " - 1", ""),
+        (f"SELECT *, RANK() OVER (PARTITION BY SUBSTR(ds, 1, 6)) n FROM {E} e", "6", "8"),
+        (f"SELECT MAX(ds) ds FROM {E} e GROUP BY u, TO_CHAR(DATE(ds), 'yyyymm')", "mm", "mmdd"),
+        (f"SELECT u, MAX(ds) ds FROM {E} e GROUP BY ROLLUP(u)", "(u)", "(u), ds"),
         (
             "SELECT e.* FROM e JOIN p ON e.u = p.u WHERE e.ds IN (${days}) AND p.dt IN (${days})",
             "p.u",
@@ -179,12 +186,19 @@ def test_other_tables_may_be_read_in_any_way(query):
 
 
 FIRST_VISIT = "IF(ROW_NUMBER() OVER (PARTITION BY user_id ORDER BY ds) = 1, user_id, NULL)"
+MORROW = EVE("ds").replace("-1", "1")
+RETURNING = (
+    f"SELECT e.ds, e.user_id FROM visits e JOIN (SELECT user_id, {MORROW} AS next_ds FROM visits "
+    f"WHERE {MORROW} IN (${{days}})) y ON e.user_id = y.user_id AND e.ds = y.next_ds "
+    "WHERE e.ds IN (${days})"
+)
 
 
 @pytest.mark.parametrize(
     ("query", "expression", "expected"),
     [
-        ("SELECT ordered AS ds, user_id FROM visits WHERE ds IN (${days})", None, [2, 0]),
+        ("SELECT ordered AS ds, user_id FROM visits WHERE ds > ''", None, [4, 0]),
+        (RETURNING, None, [0, 1]),
         ("SELECT * FROM visits WHERE ds IN (${days}) AND ordered IN (${days})", None, [2, 0]),
         (None, FIRST_VISIT, [2, 3]),
     ],
@@ -199,3 +213,26 @@ def test_a_backfill_reads_each_day_as_its_night_would(query, expression, expecte
         jobs.run(described, warehouse, start=day(0), end=day(1))
         published = sorted(published_rows(warehouse, described), key=lambda row: row[-1])
     assert [row[-3] for row in published] == expected
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT happened AS ds, user_id FROM visits WHERE ds IN (${days})",
+        "SELECT CONCAT(ds, '00') AS ds, user_id FROM visits WHERE ds IN (${days})",
+        "SELECT e.ds, e.user_id FROM visits e LEFT JOIN (SELECT * FROM visits WHERE ds IN "
+        f"(${{days}})) y ON e.user_id = y.user_id AND y.ds = {EVE('e.ds')}",
+    ],
+)
+def test_a_row_that_no_day_would_count_fails_the_run(query, scheduled):
+    visits = [(0, 0, 1), (1, 0, 2), (1, 1, 3)]
+    rows = [{"ds": day(n), "happened": day(m), "user_id": user} for n, m, user in visits]
+    described = job(source={"table": None, "query": query}, rollup=PLAIN)
+    with Warehouse(settings={}) as warehouse:
+        warehouse.load("visits", rows, partition="ds")
+        night = partial(warehouse.run, str(jobs.plan(described)), {"bizdate": day(1)})
+        backfill = partial(jobs.run, described, warehouse, start=day(0), end=day(1))
+        with pytest.raises(McbitmapError, match="is not the day being read"):
+            (night if scheduled else backfill)()
+        assert not published_rows(warehouse, described)
