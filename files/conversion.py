@@ -103,7 +103,8 @@ def _expectation(source: DuckDBPyType, target: DuckDBPyType) -> str:
     if source.id in FLOAT_LIMITS and target.id in {*INTEGERS, "varchar"}:
         return (
             f"A floating-point value is exact only as a whole number below "
-            f"{FLOAT_LIMITS[source.id]:,}: store the column as integers or text from the start."
+            f"{FLOAT_LIMITS[source.id]:,}: store the column as integers or text from the start. "
+            "If nan stands for no value, give --null nan."
         )
     if target.id in INTEGERS:
         return "Expected a whole number in that type's range, in plain digits."

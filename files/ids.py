@@ -1,9 +1,9 @@
 """Refuses IDs that a spreadsheet or a float has merged or split."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 
@@ -11,8 +11,9 @@ from ..core.errors import InputError
 from . import duck
 from .casts import FLOAT_LIMITS, INTEGERS, exact_cast
 from .conversion import first_value, refusal
+from .floated import floated
 from .part import Part
-from .sound_ids import EXCEL_DIGITS, LONG
+from .sound_ids import EXCEL_DIGITS, LONG, SAMPLED
 
 # Excel saves a number of 12 digits or more as 6.12346E+17, and Java as 6.1234567890123456E17.
 # With neither a point nor a plus, 1E17 may well be a code.
@@ -28,8 +29,8 @@ _FRACTION = r"[\d,]*[.,]\d*[1-9]\d*|[\d.,]+E-\d+"
 _WHOLE = re.compile(r"-?\d+(\.0+)?")
 _EXPONENT, _PADDED = 8, 16  # among the bits of `_spelling`
 _SPACES = " \t\xa0\u3000"
-_LONG_NUMBER = re.compile(r"-?([1-9]\d{17,19})(\.0+)?")
-_SAMPLED, _ENOUGH = 1000, 8
+_LONG_NUMBER = re.compile(r"-?([1-9]\d{15,19})(\.0+)?")
+_TWO_SPELLINGS = "spell numbers in two ways, as pandas does when a value is missing."
 _IF_RIGHT = " If the IDs are right, give {0}:bigint or {0}:string."
 _AGAIN = "so different IDs may have become one. Export the data again, with this column as text."
 
@@ -48,7 +49,7 @@ class IdColumn:
         return for_ids.format(f"--id {self.name}") + amounts * self.guessed
 
     def two_spellings(self) -> str:
-        return "spell numbers in two ways, as pandas does when a value is missing." + self.remedy(
+        return _TWO_SPELLINGS + self.remedy(
             " Give {0}:bigint to read them as numbers, or {0}:string to keep them apart."
         )
 
@@ -77,19 +78,38 @@ def check_ids(parts: Sequence[Part], ids: Sequence[IdColumn]) -> None:
 
 def check_same_spelling(id: IdColumn, new: Sequence[str], held: Sequence[str], table: str) -> None:
     """Compares samples, since an ID that is `7` today may be `7.0` in any later load."""
-    if all(map(_WHOLE.fullmatch, [*new, *held])):
-        ours, theirs = ({"." in value: value for value in values} for values in (new, held))
-        for pointed, value in ours.items():
-            if other := theirs.get(not pointed):
-                raise InputError(
-                    f"The column {id.name!r} has {value!r} in the data and {other!r} in {table}, "
-                    f"which {id.two_spellings()}"
-                )
+    for value, other in _spelled_apart(new, held):
+        raise InputError(
+            f"The column {id.name!r} has {value!r} in the data and {other!r} in {table}, "
+            f"which {id.two_spellings()}"
+        )
+
+
+def check_dimensions(parts: Sequence[Part], dimensions: Sequence[str]) -> None:
+    """Compares a sample of each CSV, since `7` in one and `7.0` in another would be two cells."""
+    files = [part for part in parts if part.line_of]
+    for column in dimensions if len(files) > 1 else ():
+        name = duck.name(column)
+        firsts = (part.rows.project(name).filter(f"{name} IS NOT NULL") for part in files)
+        samples = [[text for (text,) in rows.limit(SAMPLED).fetchall()] for rows in firsts]
+        filled = [pair for pair in zip(files, samples, strict=True) if pair[1]]
+        for (before, held), (part, new) in pairwise(filled):
+            for value, other in _spelled_apart(new, held):
+                problem = f"and {other!r} in {before.label} {_TWO_SPELLINGS} Write them alike."
+                raise refusal(part, column, value, problem)
+
+
+def _spelled_apart(new: Sequence[str], held: Sequence[str]) -> list[tuple[str, str]]:
+    """If all are whole numbers, pairs of one from each side, of which only one has a point."""
+    if not all(map(_WHOLE.fullmatch, [*new, *held])):
+        return []
+    ours, theirs = ({"." in value: value for value in values} for values in (new, held))
+    return [(value, theirs[not point]) for point, value in ours.items() if (not point) in theirs]
 
 
 def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int, int, bool]]:
     """For each column that may be damaged: its bits of `_spelling`, how many are zeroed, and
-    whether any has 18 digits.
+    whether any is long.
     """
     kinds, in_csv = {"varchar", "decimal", *INTEGERS, *FLOAT_LIMITS}, bool(part.line_of)
     named = {id.name: id for id in ids if part.types[id.name].id in kinds}
@@ -170,24 +190,19 @@ def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
 
 
 def _refuse_floated(part: Part, id: IdColumn) -> None:
-    """A float holds one 18-digit number in 16 or fewer. Generated IDs that end in zero bits are
-    such numbers too, but they leave its last bit clear as well.
-    """
     name = duck.name(id.name)
-    sample = part.rows.filter(_long(name, part.types[id.name])).limit(_SAMPLED)
+    sample = part.rows.filter(_long(name, part.types[id.name])).limit(SAMPLED)
     texts = [text for (text,) in sample.project(f"{name}::VARCHAR").fetchall()]
     numbers = {int(found[1]): text for text in texts if (found := _LONG_NUMBER.fullmatch(text))}
-    if len(numbers) >= _ENOUGH and all(float(number) == number for number in numbers):
-        for text in (text for number, text in numbers.items() if number / math.ulp(number) % 2):
-            remedy = id.remedy(_IF_RIGHT)
-            problem = f"has been through a float, like the other long values there, {_AGAIN}"
-            raise refusal(part, id.name, text, problem + remedy)
+    if (number := floated(numbers)) is not None:
+        problem = f"has been through a float, like the other long values there, {_AGAIN}"
+        raise refusal(part, id.name, numbers[number], problem + id.remedy(_IF_RIGHT))
 
 
 def _long(value: str, type_: DuckDBPyType) -> str:
     if type_ == VARCHAR:
-        return f"strlen({value}) >= 18"
-    return "false" if type_.id in FLOAT_LIMITS else f"{value} NOT BETWEEN -{LONG}00 AND {LONG}00"
+        return f"strlen({value}) > {EXCEL_DIGITS}"
+    return "false" if type_.id in FLOAT_LIMITS else f"{value} NOT BETWEEN -{LONG} AND {LONG}"
 
 
 def _refuse_respelled(parts: Sequence[Part], id: IdColumn) -> None:

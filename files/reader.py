@@ -1,6 +1,7 @@
 """One relation from any mix of files and data frames."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -12,7 +13,7 @@ from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 
 from ..core.errors import InputError
 from . import duck
-from .casts import FLOAT_LIMITS, INTEGERS
+from .casts import FLOAT_LIMITS, INTEGERS, exact_cast
 from .columns import choose, sql_name
 from .conversion import common_type, convert, refuse_respelled
 from .days import respell_days
@@ -23,6 +24,7 @@ from .part import Part
 from .rows import Rows
 from .sources import Source, open_file, open_frame
 
+_NUMBER = re.compile(r"(?i)-?\d+(\.\d+)?|nan")
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 # timezone() keeps only microseconds, so it just gives the offset.
 _NANOSECONDS = (
@@ -151,6 +153,11 @@ def _cleaned(part: Part, nulls: Sequence[str], zone: str) -> Part:
         for name, type_ in part.types.items()
         if str(type_) in changes
     }
+    numbers = [duck.text(marker) for marker in nulls if _NUMBER.fullmatch(marker)]
+    for name, type_ in part.types.items():
+        if numbers and type_.id in {*INTEGERS, *FLOAT_LIMITS, "decimal"}:
+            marked = ", ".join(exact_cast(number, VARCHAR, type_) for number in numbers)
+            values[name] = f"if({duck.name(name)} IN ({marked}), NULL, {duck.name(name)})"
     return part.replacing(values)
 
 

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 EXCEL_DIGITS = 15
 LONG = 10**EXCEL_DIGITS
+SAMPLED = 1000  # the first long IDs, which show whether a float has rounded them
 
 
 def look_sound(ids: pa.Array) -> bool:
@@ -16,6 +17,6 @@ def look_sound(ids: pa.Array) -> bool:
         return least is None or least >= ":"
     if least <= 10 * LONG:
         return bool(least >= -LONG and most <= LONG)
-    # From 17 digits on, an ID that was zeroed is a multiple of 4, as is a float of 18.
-    numbers = ids.drop_null().to_numpy()
-    return bool(2 * np.count_nonzero(numbers.astype(np.uint8) & 3) >= len(numbers))
+    # From 17 digits on, an ID that was zeroed is a multiple of 4, and one from a float is even.
+    low = ids.drop_null().to_numpy().astype(np.uint8)
+    return bool((low[:SAMPLED] & 1).any() and 2 * np.count_nonzero(low & 3) >= len(low))

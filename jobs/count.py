@@ -200,6 +200,7 @@ def open_cube(
 
     @cache
     def read() -> Rows:
+        from ..files.ids import check_dimensions
         from ..files.sources import as_frame
         from ..local import database
         from ..local.interrupts import interruptible
@@ -209,7 +210,7 @@ def open_cube(
         connection = cleanup.enter_context(database.connect(None, spill))
         cleanup.callback(files.release, connection)
         with interruptible(connection):
-            return files.read(
+            rows = files.read(
                 connection,
                 as_frame(sources, []),
                 columns=list(in_sql),
@@ -218,6 +219,8 @@ def open_cube(
                 zone=DEFAULT_ZONE,
                 csv=csv,
             )
+            check_dimensions(rows.parts, [name for name in dimensions if name not in ids])
+        return rows
 
     with ExitStack() as cleanup:
         yield Cube(read, plain, dimensions, ids, in_sql, grouping, bitmaps, strict, cleanup)

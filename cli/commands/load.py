@@ -54,4 +54,4 @@ def command(
     levels = [level for listed in partition for level in listed.split(",")]
     with Warehouse(local) as warehouse, progress():
         count = warehouse.load(table, files, partition=levels, **options)
-    click.echo(f"Loaded {count:,} rows into {table}.", err=True)
+    click.echo(f"Loaded {count:,} row{'s' * (count != 1)} into {table}.", err=True)

@@ -148,6 +148,21 @@ def test_ids_that_a_float_rounded_and_that_are_whole_again(uv, csv, tmp_path):
         assert uv(source, "user:bigint") == 40
 
 
+@pytest.mark.parametrize("first", [9312345678901234, 17841400008460056, 76561197960287930, BIG])
+@pytest.mark.parametrize("times", [1, 3])
+@pytest.mark.parametrize("printed", [int, lambda value: int(Decimal(repr(value)))], ids=["c", "js"])
+def test_long_ids_pass_only_until_a_float_has_printed_them(
+    uv, csv, tmp_path, first, times, printed
+):
+    ids = [first * times + 1009 * n for n in range(300)]
+    assert uv(csv(ids)) == 300
+    rounded = [printed(float(id)) for id in ids]
+    pq.write_table(pa.table({"user": rounded}), tmp_path / "ids.parquet")
+    for source in (csv(rounded), csv(f"{id}.0" for id in rounded), tmp_path / "ids.parquet"):
+        with pytest.raises(InputError, match="has been through a float"):
+            uv(source)
+
+
 def test_one_zeroed_source_among_sound_ones(uv, csv):
     sources = [csv(TRUE_IDS * 2), pa.table({"user": ZEROED, "n": ["1"] * 40})]
     with pytest.raises(InputError, match=r"Data frame 2: .* 15th digit"):
@@ -166,6 +181,10 @@ def test_one_zeroed_source_among_sound_ones(uv, csv):
         [-(2**63), 2**63 - 1],
         [(400_000_000_123 + 977 * n) << 22 | 5 << 12 for n in range(40)],
         [(1_704_067_200 + n) * 10**9 for n in range(40)],
+        [(1_704_067_200_123_456 + 7919 * n) * 1000 for n in range(900)],
+        [10**16 + 10 * n for n in range(1, 900)],
+        [(BIG // 100 + n) * 100 for n in range(900)],
+        [(2_400_000_123 + 977 * n) << 22 for n in range(900)],
     ],
     ids=[
         "consecutive",
@@ -176,6 +195,10 @@ def test_one_zeroed_source_among_sound_ones(uv, csv):
         "extremes",
         "snowflakes",
         "whole seconds",
+        "microseconds",
+        "tens",
+        "hundreds",
+        "early snowflakes",
     ],
 )
 def test_honest_zeros(uv, csv, ids):
@@ -271,3 +294,30 @@ def test_wide_decimals_are_exact(uv, tmp_path, digits):
 def test_a_wrong_declaration(uv, csv, id, message):
     with pytest.raises(InputError, match=message):
         uv(csv([1]), id)
+
+
+def test_a_dimension_that_two_files_spell_in_two_ways(save):
+    monday = save("user,level\na,1\nb,1\n", "monday.csv")
+    empty = save("user,level\na,\n", "empty.csv")
+    tuesday = save("user,level\nb,1.0\nc,1.0\nd,\n", "tuesday.csv")
+    with pytest.raises(InputError, match=r"tuesday.csv, line 2: '1.0' .* '1' in .*monday.csv"):
+        count([monday, empty, tuesday], "user", "level")
+    versions = save("user,level\nb,1.0\nc,1.5\n", "versions.csv")
+    assert count([monday, versions], "user", "level")["user_uv"].to_pylist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("type_", [pa.int8(), pa.int64(), pa.float64(), pa.decimal128(9, 0)])
+def test_a_number_that_means_null_in_any_source(csv, tmp_path, type_):
+    ids = pa.array([-1, 1, 2, 0], pa.int8())
+    pq.write_table(pa.table({"user": ids.cast(type_), "n": ["1"] * 4}), tmp_path / "ids.parquet")
+    nulls = ["-1", "NA", "1.5", "99999"]
+    for sources in ([tmp_path / "ids.parquet"], [tmp_path / "ids.parquet", csv([-1, 1])]):
+        assert count(sources, "user", nulls=nulls)["user_uv"].to_pylist() == [3]
+        assert loaded(sources, "user:bigint", nulls=nulls) == 3
+
+
+def test_nan_is_null_only_when_said():
+    rows = pa.table({"user": [1, float("nan"), 2]})
+    with pytest.raises(InputError, match="give --null nan"):
+        count(rows, "user")
+    assert count(rows, "user", nulls="nan")["user_uv"].to_pylist() == [2]
