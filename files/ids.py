@@ -30,6 +30,7 @@ _WHOLE = re.compile(r"-?\d+(\.0+)?")
 _EXPONENT, _PADDED = 8, 16  # among the bits of `_spelling`
 _SPACES = " \t\xa0\u3000"
 _LONG_NUMBER = re.compile(r"-?([1-9]\d{15,19})(\.0+)?")
+_VALUES_SAMPLED = 1000
 _TWO_SPELLINGS = "spell numbers in two ways, as pandas does when a value is missing."
 _IF_RIGHT = " If the IDs are right, give {0}:bigint or {0}:string."
 _AGAIN = "so different IDs may have become one. Export the data again, with this column as text."
@@ -89,10 +90,7 @@ def check_dimensions(parts: Sequence[Part], dimensions: Sequence[str]) -> None:
     """Compares a sample of each CSV, since `7` in one and `7.0` in another would be two cells."""
     files = [part for part in parts if part.line_of]
     for column in dimensions if len(files) > 1 else ():
-        name = duck.name(column)
-        firsts = (part.rows.project(name).filter(f"{name} IS NOT NULL") for part in files)
-        samples = [[text for (text,) in rows.limit(SAMPLED).fetchall()] for rows in firsts]
-        filled = [pair for pair in zip(files, samples, strict=True) if pair[1]]
+        filled = [(part, texts) for part in files if (texts := _sample(part, column))]
         for (before, held), (part, new) in pairwise(filled):
             for value, other in _spelled_apart(new, held):
                 problem = f"and {other!r} in {before.label} {_TWO_SPELLINGS} Write them alike."
@@ -190,13 +188,19 @@ def _refuse_zeroed(part: Part, id: IdColumn, zeroed_rows: int) -> None:
 
 
 def _refuse_floated(part: Part, id: IdColumn) -> None:
-    name = duck.name(id.name)
-    sample = part.rows.filter(_long(name, part.types[id.name])).limit(SAMPLED)
-    texts = [text for (text,) in sample.project(f"{name}::VARCHAR").fetchall()]
+    texts = _sample(part, id.name, _long(duck.name(id.name), part.types[id.name]))
     numbers = {int(found[1]): text for text in texts if (found := _LONG_NUMBER.fullmatch(text))}
     if (number := floated(numbers)) is not None:
         problem = f"has been through a float, like the other long values there, {_AGAIN}"
         raise refusal(part, id.name, numbers[number], problem + id.remedy(_IF_RIGHT))
+
+
+def _sample(part: Part, column: str, condition: str = "true") -> list[str]:
+    """Different values from the first rows that pass. A float may have made hundreds into one."""
+    name = duck.name(column)
+    first = part.rows.filter(f"{name} IS NOT NULL AND {condition}").limit(SAMPLED)
+    texts = first.project(f"{name}::VARCHAR AS text").distinct().order("text")
+    return [text for (text,) in texts.limit(_VALUES_SAMPLED).fetchall()]
 
 
 def _long(value: str, type_: DuckDBPyType) -> str:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 EXCEL_DIGITS = 15
 LONG = 10**EXCEL_DIGITS
-SAMPLED = 1000  # the first long IDs, which show whether a float has rounded them
+SAMPLED = 20_000  # the first rows, which show whether a float has rounded them
 
 
 def look_sound(ids: pa.Array) -> bool:

@@ -94,7 +94,7 @@ class _Finder:
         if select.args.get("limit"):
             yield "a LIMIT", "Use ROW_NUMBER() OVER (PARTITION BY {} ...)."
         if self._dated_inputs(select, own) > 1 + self._ties(select):
-            yield "a join or a subquery", "Match on {} too."
+            yield "a join or a subquery", "Match on {} too, with no shift."
 
     def _dated_inputs(self, select: exp.Select, own: list[exp.Expr]) -> int:
         inputs = {

@@ -163,6 +163,11 @@ def test_long_ids_pass_only_until_a_float_has_printed_them(
             uv(source)
 
 
+def test_close_ids_that_javascript_made_into_few(uv, csv):
+    with pytest.raises(InputError, match="has been through a float"):
+        uv(csv(int(Decimal(repr(float(BIG + 7 * n)))) for n in range(5000)))
+
+
 def test_one_zeroed_source_among_sound_ones(uv, csv):
     sources = [csv(TRUE_IDS * 2), pa.table({"user": ZEROED, "n": ["1"] * 40})]
     with pytest.raises(InputError, match=r"Data frame 2: .* 15th digit"):
