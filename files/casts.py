@@ -9,6 +9,7 @@ INTEGERS = frozenset(
 )
 # From here on, neighbouring whole numbers share one floating-point value.
 FLOAT_LIMITS = {"float": 2**24, "double": 2**53}
+NUMBERS = frozenset({*INTEGERS, *FLOAT_LIMITS, "decimal"})
 SECOND_DIGITS = {"date": 0, "timestamp_s": 0, "timestamp_ms": 3, "timestamp": 6, "timestamp_ns": 9}
 
 _NAMED_MONTHS = [

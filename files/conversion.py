@@ -7,7 +7,7 @@ from duckdb.sqltypes import BIGINT, DuckDBPyType
 
 from ..core.errors import InputError
 from . import duck
-from .casts import FLOAT_LIMITS, INTEGERS, SECOND_DIGITS, exact_cast
+from .casts import FLOAT_LIMITS, INTEGERS, NUMBERS, SECOND_DIGITS, exact_cast
 from .part import Part
 
 _VALUE_SHOWN = 80
@@ -58,7 +58,7 @@ def common_type(parts: Sequence[Part], column: str) -> DuckDBPyType:
     if len(types) == 1:
         return types[0]
     kinds = {type_.id for type_ in types}
-    if kinds & INTEGERS and kinds <= {*INTEGERS, *FLOAT_LIMITS, "decimal", "varchar"}:
+    if kinds & INTEGERS and kinds <= {*NUMBERS, "varchar"}:
         return BIGINT
     typed = [type_ for type_ in types if type_.id != "varchar"]
     if len(typed) == 1:
@@ -72,7 +72,7 @@ def common_type(parts: Sequence[Part], column: str) -> DuckDBPyType:
 def refuse_respelled(part: Part, column: str, cast: str, target: DuckDBPyType) -> None:
     """Text that joins another source's numbers must be spelled as they are: '007' is not '7'."""
     name = duck.name(column)
-    if part.types[column].id == "varchar" and target.id in {*INTEGERS, *FLOAT_LIMITS, "decimal"}:
+    if part.types[column].id == "varchar" and target.id in NUMBERS:
         value = first_value(part, column, f"({cast})::VARCHAR <> {name}")
         if value is not None:
             raise refusal(

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable
 from decimal import Decimal
 
-_EXACT_UP_TO = 2**53
+from .casts import FLOAT_LIMITS
+
 _ENOUGH_BITS = 24  # of evidence: chance gives that once in 16 million columns
 
 
 def floated(numbers: Iterable[int]) -> int | None:
     """An example, if these distinct numbers have all been through a float."""
-    long = [number for number in numbers if number > _EXACT_UP_TO]
+    long = [number for number in numbers if number > FLOAT_LIMITS["double"]]
     # As pandas prints a float, and as JavaScript does: its shortest digits, and then zeros.
     printers = (int, lambda value: int(Decimal(repr(value))))
     if not long or not any(all(printed(float(n)) == n for n in long) for printed in printers):

@@ -9,7 +9,7 @@ from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 
 from ..core.errors import InputError
 from . import duck
-from .casts import FLOAT_LIMITS, INTEGERS, exact_cast
+from .casts import FLOAT_LIMITS, NUMBERS, exact_cast
 from .conversion import first_value, refusal
 from .floated import floated
 from .part import Part
@@ -109,7 +109,7 @@ def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int,
     """For each column that may be damaged: its bits of `_spelling`, how many are zeroed, and
     whether any is long.
     """
-    kinds, in_csv = {"varchar", "decimal", *INTEGERS, *FLOAT_LIMITS}, bool(part.line_of)
+    kinds, in_csv = {"varchar", *NUMBERS}, bool(part.line_of)
     named = {id.name: id for id in ids if part.types[id.name].id in kinds}
 
     def signs(value: str, type_: DuckDBPyType) -> list[str]:
@@ -117,7 +117,7 @@ def _signs(part: Part, ids: Sequence[IdColumn]) -> Iterator[tuple[IdColumn, int,
         return [
             f"bit_or({spelling})",
             f"count_if({_zeroed(value, type_)})",
-            f"bool_or({_long(value, type_)})",
+            f"bool_or({'false' if type_.id in FLOAT_LIMITS else _long(value, type_)})",
         ]
 
     suspects = list(named)
@@ -206,7 +206,7 @@ def _sample(part: Part, column: str, condition: str = "true") -> list[str]:
 def _long(value: str, type_: DuckDBPyType) -> str:
     if type_ == VARCHAR:
         return f"strlen({value}) > {EXCEL_DIGITS}"
-    return "false" if type_.id in FLOAT_LIMITS else f"{value} NOT BETWEEN -{LONG} AND {LONG}"
+    return f"{value} NOT BETWEEN -{LONG} AND {LONG}"
 
 
 def _refuse_respelled(parts: Sequence[Part], id: IdColumn) -> None:
@@ -254,12 +254,11 @@ def _digits(id: IdColumn) -> str:
 def _zeroed(name: str, type_: DuckDBPyType) -> str:
     """14 or 15 digits and then zeros. Round amounts and times in nanoseconds have fewer."""
     # These only spare most values the pattern.
+    long = _long(name, type_)
     if type_ == VARCHAR:
-        long = f"strlen({name}) > {EXCEL_DIGITS}"
         zeros = f"suffix({name}, '00') OR suffix({name}, '.0')"
         zeros = f"if(strlen({name}) < 18, suffix({name}, '0'), {zeros})"
     else:
-        long = f"{name} NOT BETWEEN -{LONG} AND {LONG}"
         zeros = f"if({name} BETWEEN -{LONG}0 AND {LONG}0, {name} % 10, {name} % 100) = 0"
     shape = rf"[1-9]\d{{{EXCEL_DIGITS - 3}}}([1-9]\d|0[1-9])0+(\.0*)?"
     return f"if({long}, if({zeros}, {_spelled(f'{name}::VARCHAR', shape)}, false), false)"

@@ -13,7 +13,7 @@ from duckdb.sqltypes import BIGINT, VARCHAR, DuckDBPyType
 
 from ..core.errors import InputError
 from . import duck
-from .casts import FLOAT_LIMITS, INTEGERS, exact_cast
+from .casts import FLOAT_LIMITS, INTEGERS, NUMBERS, exact_cast
 from .columns import choose, sql_name
 from .conversion import common_type, convert, refuse_respelled
 from .days import respell_days
@@ -155,7 +155,7 @@ def _cleaned(part: Part, nulls: Sequence[str], zone: str) -> Part:
     }
     numbers = [duck.text(marker) for marker in nulls if _NUMBER.fullmatch(marker)]
     for name, type_ in part.types.items():
-        if numbers and type_.id in {*INTEGERS, *FLOAT_LIMITS, "decimal"}:
+        if numbers and type_.id in NUMBERS:
             marked = ", ".join(exact_cast(number, VARCHAR, type_) for number in numbers)
             values[name] = f"if({duck.name(name)} IN ({marked}), NULL, {duck.name(name)})"
     return part.replacing(values)
