@@ -15,6 +15,7 @@ from .terminal import printable
 
 if TYPE_CHECKING:
     from ..jobs.compare_call import Compared
+    from ..jobs.comparison import Comparison
 
 yes_option = click.option("--yes", is_flag=True, help="Run on a project without asking first.")
 
@@ -60,9 +61,15 @@ def show_comparisons(compared: Compared) -> None:
     for note in compared.notes:
         click.echo(printable(note), err=True)
     failed = [comparison for comparison in compared if comparison.difference]
-    if any(comparison.difference != NO_ROWS for comparison in failed):
-        raise click.ClickException("The two versions differ. Keep the original.")
+    if different := [comparison for comparison in failed if comparison.difference != NO_ROWS]:
+        raise click.ClickException(
+            f"The two versions differ in {_named(different)}. Keep the original."
+        )
     if failed:
         raise click.ClickException(
-            f"{plural(len(failed), 'result')} had no rows, and a comparison of none proves nothing."
+            f"{plural(len(failed), 'result')} had no rows, which proves nothing: {_named(failed)}."
         )
+
+
+def _named(comparisons: list[Comparison]) -> str:
+    return printable(", ".join(comparison.result for comparison in comparisons))

@@ -11,18 +11,18 @@ from .terminal import printable
 if TYPE_CHECKING:
     from ..jobs.cost_call import Cost, StepCost
 
+_NOTES = """
+Most of these reads are small. Only Stage reads the source's columns and the whole
+dictionary, and Republish reads no bitmap unless a day has changed.
+A dictionary keeps every key, so with new visitors each day a night gets dearer.
+If the source still has all the days that your reports read, mcbitmap build is
+likely to cost less, since its caches keep only the keys of those days.
+"""
+
 
 def show_cost(cost: Cost) -> None:
     for step in cost.steps:
         _show_step(step.name, step)
-    click.echo("Only Stage reads a dictionary's old keys, and once. Other reads count its rows,")
-    click.echo("or take the night's own batch. Adopt, if it is listed, reads unsealed keys.")
-    click.echo("A dictionary keeps every key, so with new visitors each day a night gets dearer.")
-    click.echo("If the source still has all the days that are read, mcbitmap build is likely to")
-    click.echo("cost less: its caches keep only the keys in range.")
-    if any(step.name.startswith("List") for step in cost.steps):
-        click.echo("List only counts the source's rows, and Republish reads no bitmap unless a day")
-        click.echo("has changed. mcbitmap run needs neither step.")
     _show_step(f"For comparison, plain SQL over up to {cost.recount_days:,} days", cost.recount)
     billed = [step.billed_bytes for step in cost.steps]
     if cost.recount.billed_bytes is not None and None not in billed:
@@ -35,8 +35,9 @@ def show_cost(cost: Cost) -> None:
     if not cost.gains:
         click.echo(
             "This job's windows are too short to gain: plain SQL is likely to be billed less. "
-            "The job still pays if you ask questions of its stored days."
+            "The job can still be worth it for query, retention and audience."
         )
+    click.echo(_NOTES, nl=False)
 
 
 def _show_step(title: str, step: StepCost) -> None:

@@ -25,13 +25,21 @@ _NIGHT_OPTIONS = (
     click.option(
         "--publish/--no-publish",
         default=True,
-        help="--no-publish stores the days only, as when bringing back days that have expired.",
+        help="--no-publish stores the days' bitmaps, and writes no results.",
     ),
-    click.option("--publish-only", is_flag=True, help="Publish from the days as they are stored."),
+    click.option(
+        "--publish-only",
+        is_flag=True,
+        help="Write results from the stored days, and store nothing.",
+    ),
     click.option(
         "--allow-emptying", is_flag=True, help="Empty a stored day that no longer has source rows."
     ),
-    click.option("--source-renamed", is_flag=True, help="Accept the same source under a new name."),
+    click.option(
+        "--source-renamed",
+        is_flag=True,
+        help="Confirm that the source is the same, though its name has changed.",
+    ),
     click.option(
         "--source-is-clean",
         is_flag=True,
@@ -61,14 +69,14 @@ def show_gaps(found: Gaps, job: Path, target: Target) -> None:
     if not (missing := found.missing):
         return
     for window, days in found.waiting.items():
-        click.echo(f"Held back, {window}: {listed_days(days)}")
+        click.echo(f"The {window} window is not published yet: {listed_days(days)}")
     for name, days in found.unknown.items():
-        click.echo(f"Not known in every window, {name}: {listed_days(days)}")
-    click.echo(f"They wait for {listed_days(missing)}. To fill them:")
+        click.echo(f"{name} is missing from some windows: {listed_days(days)}")
+    click.echo(f"These results wait for {listed_days(missing)}. Run:")
     gaps = periods_of(missing)
     for gap in gaps if len(gaps) <= _MOST_COMMANDS else [Period(missing[0], missing[-1])]:
         words = ["mcbitmap", "run", job, "--from", gap.first, "--to", gap.last, *target.flags]
         click.echo(f"  {printable(shlex.join(map(str, words)))}")
     if found.waiting:
-        click.echo("If the source starts later, set source.since.")
+        click.echo("If the source starts later, set source.since in the job file.")
         click.echo("If a day has no rows, set source.allow_empty_days first.")

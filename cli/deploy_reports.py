@@ -46,7 +46,7 @@ def show_status(status: Status) -> None:
         workers = f"{status.available.python} on {status.available.arch}"
         click.echo(f"A first deploy builds for {workers}, unless given --python or --arch.")
     elif not status.healthy:
-        click.echo("A change is unfinished. Run mcbitmap deploy, or deploy --rollback, again.")
+        click.echo("A deploy or a rollback stopped part of the way. Run that command again.")
     elif status.available in status.releases:
         click.echo("Up to date.")
     else:

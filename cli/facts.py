@@ -15,17 +15,19 @@ ddl_option = click.option(
 types_option = click.option(
     "--types",
     type=click.Choice(["1.0", "2.0"]),
-    help="The project's type edition. Bitmaps need 2.0.",
+    help="The project's data type edition: 2.0 if odps.sql.type.system.odps2 is true.",
 )
 billing_option = click.option(
     "--billing",
     type=click.Choice([PAY_AS_YOU_GO, SUBSCRIPTION], case_sensitive=False),
-    help="Under a subscription, a plan may raise the pay-as-you-go bill to save CPU.",
+    help="How the project is billed. With subscription, plans are chosen by their CPU.",
 )
-encoding_option = click.option("--encoding", metavar="NAME", help="Of the SQL, such as gbk.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="The scripts' encoding, such as gbk."
+)
 functions_option = click.option(
     "--functions",
     type=click.Choice(["udf", "native"], case_sensitive=False),
     default="udf",
-    help="native uses the service's RB_* functions.",
+    help="udf calls mcbitmap's functions, and native calls MaxCompute's own RB_* ones.",
 )

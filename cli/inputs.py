@@ -12,7 +12,7 @@ def names(context: click.Context, option: click.Parameter, values: tuple[str, ..
 
 _OPTIONS = (
     click.option(
-        "--null", "nulls", multiple=True, metavar="TEXT", help="More text that means NULL."
+        "--null", "nulls", multiple=True, metavar="TEXT", help="Also read this text as NULL."
     ),
     click.option(
         "--header/--no-header", default=None, help="Whether a CSV's first row names its columns."

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from ..core.script import Step
 
 raw_option = click.option(
-    "--raw", is_flag=True, help="In CSV, keep text that a spreadsheet would run, such as =1+1."
+    "--raw",
+    is_flag=True,
+    help="In CSV, write text such as =1+1 unchanged, though a spreadsheet would run it.",
 )
 
 

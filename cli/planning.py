@@ -23,9 +23,13 @@ _OPTIONS = (
     click.option(
         "--cache",
         type=click.Choice(["rows", "bitmaps"], case_sensitive=False),
-        help="Use a cache wherever that is exact, whatever the sizes, and of this kind if it can.",
+        help="Use a cache wherever one can be used, even if it saves nothing. Prefer this kind.",
     ),
-    click.option("--date", metavar="D", help="Size this night, and not each table's latest."),
+    click.option(
+        "--date",
+        metavar="D",
+        help="Estimate the cost of this night. By default, each table's latest.",
+    ),
     variables_option,
     ddl_option,
     types_option,
@@ -33,7 +37,11 @@ _OPTIONS = (
     encoding_option,
     functions_option,
     prefix_option,
-    click.option("--no-probes", is_flag=True, help="Run no query on a project to size a cache."),
+    click.option(
+        "--no-probes",
+        is_flag=True,
+        help="Guess the caches' sizes, and run no query on the project.",
+    ),
     yes_option,
     target_options,
 )

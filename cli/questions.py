@@ -9,10 +9,14 @@ from .targets import Command
 
 job_argument = click.argument("job", type=click.Path(dir_okay=False, path_type=Path))
 id_option = click.option(
-    "--id", "--metric", "id", metavar="NAME", help="Which ID column, or which distinct metric."
+    "--id",
+    "--metric",
+    "id",
+    metavar="NAME",
+    help="Which of the job's ID columns or distinct metrics to use.",
 )
 missing_option = click.option(
-    "--missing-as-empty", is_flag=True, help="Take a day that was never run to have had no rows."
+    "--missing-as-empty", is_flag=True, help="Treat a day that was never run as a day with no rows."
 )
 
 

@@ -107,7 +107,9 @@ def project_options(command: Command) -> Command:
     @click.option("--project", metavar="P", help="The MaxCompute project.")
     @click.option("--schema", metavar="S", help="Its schema, if it has schemas.")
     @click.option("--endpoint", metavar="URL", help="Its endpoint, if not ODPS_ENDPOINT.")
-    @click.option("--config", type=_FILE, help="odps_config.ini: keys, endpoint and project.")
+    @click.option(
+        "--config", type=_FILE, help="An odps_config.ini, with the keys, endpoint and project."
+    )
     @functools.wraps(command)
     def with_target(
         project: str | None,
@@ -125,7 +127,12 @@ def project_options(command: Command) -> Command:
 
 def target_options(command: Command) -> Command:
     """The same, with --local as the other choice."""
-    local = click.option("--local", type=_FILE, metavar="PATH", help="Run in this local warehouse.")
+    local = click.option(
+        "--local",
+        type=_FILE,
+        metavar="PATH",
+        help="Use this local warehouse, a file that mcbitmap load makes.",
+    )
     udf = click.option(
         "--udf",
         "udfs",
@@ -139,7 +146,9 @@ def target_options(command: Command) -> Command:
 prefix_option = click.option(
     "--prefix", default="", metavar="X", help="What the functions' names start with, such as uv_."
 )
-python_option = click.option("--python", type=click.Choice(PYTHONS), help="The workers' Python.")
+python_option = click.option(
+    "--python", type=click.Choice(PYTHONS), help="The Python version on MaxCompute's workers."
+)
 
 
 def worker_options(command: Command) -> Command:
@@ -150,7 +159,7 @@ def worker_options(command: Command) -> Command:
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
             help="The workers' pyroaring wheel, where pip cannot fetch it.",
         ),
-        click.option("--arch", type=click.Choice(ARCHES), help="The workers' CPU."),
+        click.option("--arch", type=click.Choice(ARCHES), help="The CPU of MaxCompute's workers."),
         python_option,
     ):
         command = option(command)

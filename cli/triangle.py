@@ -59,7 +59,7 @@ def print_triangle(rows: pa.Table, *, within: bool) -> None:
         lines.append("")
     note = "For the counts, pipe this or give -o FILE."
     if rows["retained"].null_count:
-        note = f"A blank needs a day that was not run. {note}"
+        note = f"A figure is blank if it needs a day that was not run. {note}"
     lines.append(styled(note, "dim"))
     text = "\n".join(lines) + "\n"
     sys.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))

@@ -16,5 +16,5 @@ variables_option = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_pairs,
-    help="Set a scheduler variable, such as ${NAME}, for a run.",
+    help="Give the scheduler variable ${NAME} a value. Repeat for more.",
 )

@@ -105,7 +105,7 @@ def _keys(file: dict[str, str], config: str) -> tuple[str, str, str, str]:
         )
     if not key_id or not secret:
         missing = names[1] if key_id else names[0]
-        raise InputError(f"Half an access key: {source} has no {missing}.")
+        raise InputError(f"The access key is incomplete: {source} has no {missing}.")
     for name, value in zip(names, keys, strict=True):
         if not re.fullmatch(r"[!-~]*", value):
             raise InputError(f"{name} in {source} has a space or another stray character in it.")

@@ -13,9 +13,7 @@ from ..terminal import printable
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option(
-    "--json", "as_json", is_flag=True, help="Print a list with an object for each script."
-)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with an object for each script.")
 @planning_options
 def command(folder: Path, as_json: bool, target: Target, **options: Any) -> None:
     """Say what build would save on a folder of scripts. Nothing is changed.

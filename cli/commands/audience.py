@@ -14,7 +14,7 @@ from ..terminal import print_sql
 @click.argument("expression")
 @click.option("--date", metavar="D", help="The day that 'last' and 'ago' count back from.")
 @id_option
-@by_option("Count each value's audience, from that value's cells alone.")
+@by_option("Give a count for each value of these dimensions, from its own rows.")
 @missing_option
 @click.option("--into", metavar="TABLE", help="Write the keys to this new table.")
 @click.option(

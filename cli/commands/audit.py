@@ -8,20 +8,24 @@ from ..targets import Target, target_options
 
 _DIFFERENCES_SHOWN = 20
 _ADVICE = {
-    "missing": "Never run.",
-    "changed": "Their source has changed. The next mcbitmap run stores them again, though after "
-    "forget only with --source-is-clean.",
-    "unproven": "Their records would not show a reload with as many rows. The next mcbitmap run "
-    "stores them again.",
-    "doubtful": "The source has fewer rows for them. Run them if that is a correction, not expiry.",
-    "dropped": "The source has lost them, but not older days. Restore them, or run them with "
-    "--allow-emptying.",
-    "expired": "If a window needs these, run them with --no-publish.",
+    "missing": "These days were never run.",
+    "changed": "Their source rows have changed. The next mcbitmap run stores them again. If keys "
+    "have been erased with forget, it needs --source-is-clean.",
+    "unproven": "Only their numbers of source rows were recorded, so a reload could go unnoticed. "
+    "The next mcbitmap run stores them again.",
+    "doubtful": "The source now has fewer rows for them. If that is a correction, run these days. "
+    "If the rows are expiring, set source.recheck_days.",
+    "dropped": "The source has lost them, though it has older days. Restore them, or run them with "
+    "--allow-emptying to store them as empty.",
+    "expired": "Their bitmaps are gone. If a window needs them, run these days with --no-publish.",
     "unchecked": "Their run is unfinished or failed. Run them again.",
-    "other layout": "Put the job file back as it was, or give the job a new name.",
-    "other dictionary": "Restore the dictionary, or run all of these again.",
+    "other layout": "They were stored under another job file. Put the file back as it was, or give "
+    "the job a new name.",
+    "other dictionary": "The dictionary has changed since they were stored. Restore it, or run all "
+    "of these days again.",
     "unpublished": "They have complete windows with no results. Run them to get results.",
-    "incomplete": "They were published while days of their windows were missing. Fill those.",
+    "incomplete": "They were published while days of their windows were missing. Run the missing "
+    "days.",
     "stale": "A day in their windows was run after they were published. Run them again.",
 }
 
@@ -51,15 +55,15 @@ def command(job: Path, date: str | None, target: Target) -> None:
     show_gaps(found, job, target)
     if found.differences:
         click.echo(
-            f"Recount: {len(found.differences):,} rows are on one side only. If the source has "
-            "changed, run the changed days again."
+            f"Recount: {len(found.differences):,} rows of {date} are only in the published results "
+            "or only in the recount. If the source has changed, run the changed days again."
         )
         order = [(name, "ascending") for name in found.differences.column_names]
         shown = found.differences.sort_by(order).slice(0, _DIFFERENCES_SHOWN)
         show(shown, dimensions=described.grouping.dimensions)
     elif date and found.differences is None:
-        click.echo("Recount: that day has no published rows.")
+        click.echo(f"Recount: {date} has no published rows.")
     elif date:
         click.echo("Recount: every row equals COUNT(DISTINCT).")
     if not found.ok:
-        raise click.ClickException("The audit found faults.")
+        raise click.ClickException(f"The audit found faults in the job {described.name}.")

@@ -27,12 +27,12 @@ from ..terminal import printable
     "--dataworks",
     metavar="PACKAGE.zip",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write a package of nodes to import.",
+    help="Also write the nodes as a package that DataWorks can import.",
 )
 @worker_options
 @planning_options
 def command(folder: Path, output: Path, target: Target, **options: Any) -> None:
-    """Write a cheaper workspace from a folder of scripts, which stay the source.
+    """Write a cheaper copy of a folder of scripts, which gives the same rows.
 
     OUT gets each script, the nodes of their caches, and the functions if any are needed. No file
     that build did not write is overwritten.
@@ -61,10 +61,15 @@ def command(folder: Path, output: Path, target: Target, **options: Any) -> None:
     _say(f"{plural(len(built.outdated), 'file')} changed.")
     show_total(built.advice)
     if built.needs_functions:
-        _say(f"It needs the functions: run mcbitmap deploy, or use {output / FUNCTIONS_FOLDER}.")
+        _say(
+            "These scripts call the bitmap functions. Run mcbitmap deploy, or register the files "
+            f"in {output / FUNCTIONS_FOLDER} by hand."
+        )
     if options["dataworks"]:
-        _say(f"{options['dataworks']} follows the published format. No import has been tried.")
-    _say("Before you schedule it, prove it on your project with mcbitmap compare.")
+        _say(
+            f"Import {options['dataworks']} into a test workspace first: no import has been tried."
+        )
+    _say(f"Before you schedule {output}, check it with mcbitmap compare --project.")
 
 
 def _say(line: str, err: bool = False) -> None:

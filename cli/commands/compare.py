@@ -20,7 +20,7 @@ from ..variables import variables_option
 @types_option
 @encoding_option
 @prefix_option
-@click.option("--strict", is_flag=True, help="Locally, run the functions as a worker would.")
+@click.option("--strict", is_flag=True, help="Locally, run the functions row by row.")
 @yes_option
 @target_options
 def command(old: Path, new: Path, prefix: str, yes: bool, target: Target, **options: Any) -> None:

@@ -22,7 +22,7 @@ from ..terminal import print_sql
     metavar="COL[:TYPE]",
     help="A column to count, and optionally its type: bigint or string. Repeat for more.",
 )
-@click.option("--by", multiple=True, callback=names, metavar="A,B,C", help="The dimensions.")
+@click.option("--by", multiple=True, callback=names, metavar="A,B,C", help="Columns to group by.")
 @click.option("--cube", is_flag=True, help="Count every subset of the dimensions too.")
 @click.option("--rollup", is_flag=True, help="Count every prefix of the dimensions too.")
 @click.option(
@@ -31,14 +31,14 @@ from ..terminal import print_sql
 @raw_option
 @input_options
 @click.option("--check", is_flag=True, help="Recount with COUNT(DISTINCT); exit 1 if it differs.")
-@click.option("--strict", is_flag=True, help="Run the deployed classes, as a worker would. Slow.")
+@click.option("--strict", is_flag=True, help="Run the functions row by row, as MaxCompute would.")
 @click.option("--show-sql", is_flag=True, help="Print the MaxCompute SQL instead of running it.")
 @click.option(
     "--shard-width",
     default=DEFAULT_SHARD_WIDTH,
     show_default=True,
     metavar="N",
-    help="How many dense IDs one bitmap spans.",
+    help="In the SQL, how wide a range of IDs one bitmap holds.",
 )
 def command(
     files: tuple[Path, ...],

@@ -11,9 +11,17 @@ from ..terminal import print_sql
 @click.option("--source", required=True, metavar="TABLE", help="The table that holds the keys.")
 @click.option("--key", required=True, metavar="COL", help="Its key column.")
 @click.option(
-    "--key-type", required=True, type=click.Choice(densify.KEY_TYPES, case_sensitive=False)
+    "--key-type",
+    required=True,
+    type=click.Choice(densify.KEY_TYPES, case_sensitive=False),
+    help="The type of that column.",
 )
-@click.option("--dictionary", required=True, metavar="TABLE", help="Created if it is missing.")
+@click.option(
+    "--dictionary",
+    required=True,
+    metavar="TABLE",
+    help="The table of keys and their dense IDs. It is created if it is missing.",
+)
 @click.option("--where", metavar="SQL", help="Which source rows to read, such as one partition.")
 @click.option(
     "--buckets",
@@ -34,8 +42,8 @@ from ..terminal import print_sql
     type=click.Choice(["number", "encode", "decode", "audit"]),
     default="number",
     show_default=True,
-    help="Number new keys; add dense_id to the source's rows; look up the keys for the source's "
-    "dense_id column; or check the dictionary.",
+    help="Which SQL to print: number gives new keys their IDs, encode adds dense_id to the "
+    "source's rows, decode looks up each dense_id's key, and audit checks the dictionary.",
 )
 def command(
     source: str,
@@ -47,7 +55,7 @@ def command(
     batch: str,
     emit: str,
 ) -> None:
-    """Print the SQL that gives keys permanent dense IDs."""
+    """Print the SQL that gives keys the small IDs that a bitmap needs."""
     if emit == "number":
         script = densify.densify(source, key, key_type, dictionary, where, buckets, batch)
     else:

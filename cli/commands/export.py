@@ -14,18 +14,24 @@ _PARTS = ("ddl", "export", "load", "dictionary", "reconcile", "sample")
 
 @click.command()
 @job_argument
-@click.option("--to", type=click.Choice(_DATABASES, case_sensitive=False), required=True)
+@click.option(
+    "--to", type=click.Choice(_DATABASES, case_sensitive=False), required=True, help="The database."
+)
 @click.option("--date", metavar="D", help="The day. By default, the scheduler's ${bizdate}.")
 @id_option
-@click.option("--all-keys", is_flag=True, help="Export the whole dictionary, not the increment.")
-@click.option("--source", metavar="SCHEMA", help="Where the database sees MaxCompute's tables.")
-@click.option("--part", type=click.Choice(_PARTS), help="Print this script, not the export's.")
+@click.option("--all-keys", is_flag=True, help="Export every key, and not only the new ones.")
+@click.option(
+    "--source",
+    metavar="SCHEMA",
+    help="The schema through which the database reads MaxCompute, if it does.",
+)
+@click.option("--part", type=click.Choice(_PARTS), help="Which of the six scripts to print.")
 @click.option(
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write all six scripts, one a file.",
+    help="Write all six scripts to this folder.",
 )
 @click.option(
     "--download",
@@ -68,4 +74,7 @@ def command(
         print_sql(parts[part or "export"])
         if not part:
             others = ", ".join(name for name in parts if name != "export")
-            click.echo(f"For {options['to']}'s side, give -o DIR or --part: {others}.", err=True)
+            click.echo(
+                f"For the scripts that run on {options['to']}, give -o DIR or --part: {others}.",
+                err=True,
+            )

@@ -42,7 +42,12 @@ def command(job: Path, target: Target, **options: Any) -> None:
         done = forget(described, runner, on_step=on_step, **options)
     click.echo(f"Erased {done.erased:,} of {done.given:,} keys from {', '.join(done.tables)}.")
     if done.erased < done.given:
-        click.echo("The others are not in the dictionary: never seen, or erased before.")
+        click.echo(
+            f"The other keys are not in the dictionary of {described.name}: they were never "
+            "seen, or were erased before."
+        )
         name = (options["id"] or "").partition(":")[0]
         if expression := described.id_of(described.find_set(name or None)).expression:
-            click.echo(f"It holds keys as {printable(expression)} gives them. Spell them that way.")
+            click.echo(
+                f"It holds the values of {printable(expression)}, so spell the keys that way."
+            )

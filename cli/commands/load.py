@@ -35,7 +35,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     multiple=True,
     callback=names,
     metavar="COL",
-    help="A column that holds no IDs, so that a value such as 1.23457E+11 is right.",
+    help="A column that holds no IDs, so that a value such as 1.23457E+11 is accepted.",
 )
 @input_options
 def command(

@@ -25,8 +25,8 @@ from ..terminal import print_sql
 def command(job: Path, cost: bool, output: Path | None, target: Target, **options: Any) -> None:
     """Print a nightly job's SQL. With no date, it is for the scheduler's ${bizdate}.
 
-    With --local or --project it looks at the job's tables, which a job that has changed needs.
-    It changes nothing there.
+    After a change to the job file, give --local or --project, so that the SQL also brings the
+    job's tables up to date. This command itself changes nothing.
     """
     from ...jobs.nightly import plan
     from ...jobs.nodes import node_excess, node_text, write_steps
@@ -46,4 +46,4 @@ def command(job: Path, cost: bool, output: Path | None, target: Target, **option
         return
     print_sql(node_text(script))
     if excess := node_excess(script):
-        click.echo(f"For DataWorks, give -o DIR: {excess}.", err=True)
+        click.echo(f"For DataWorks, give -o DIR to get a file for each step: {excess}.", err=True)

@@ -21,7 +21,7 @@ from ..terminal import print_sql
 @click.option(
     "--every",
     type=click.Choice(["day", "week", "month"], case_sensitive=False),
-    help="Give each such period its own rows.",
+    help="Split the range into days, weeks or months.",
 )
 @click.option(
     "-o",

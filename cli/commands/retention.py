@@ -12,13 +12,27 @@ from ..terminal import print_sql
 
 @click.command()
 @job_argument
-@click.option("--from", "start", metavar="D", help="The first cohort's day.")
+@click.option(
+    "--from",
+    "start",
+    metavar="D",
+    help="The first cohort's day. A cohort is the IDs that were active on one day.",
+)
 @click.option("--to", "end", metavar="D", help="The last cohort's day.")
-@click.option("--date", metavar="D", help="Or the cohorts that this day adds a figure to.")
-@click.option("--offsets", default="1,7,30", show_default=True, help="Days later; 1-7 is a range.")
+@click.option(
+    "--date",
+    metavar="D",
+    help="In place of a range: the cohorts that get a new figure on this day.",
+)
+@click.option(
+    "--offsets",
+    default="1,7,30",
+    show_default=True,
+    help="How many days later to look. 1-7 is a range.",
+)
 @click.option("--new", is_flag=True, help="Only IDs never seen on an earlier day.")
 @click.option("--within", is_flag=True, help="Count a return on any day up to the offset.")
-@by_option("Split cohorts by their own day's value.")
+@by_option("Split each cohort by its values of these dimensions on its own day.")
 @id_option
 @click.option("--returning", metavar="NAME", help="The distinct metric that counts as a return.")
 @click.option("--into", metavar="TABLE", help="Write each cohort to its partition of this table.")

@@ -36,11 +36,15 @@ _PLAN_OPTIONS = ("plan", "functions", "buckets", "prefix", "python")
     "--plan",
     type=click.Choice(["auto", "bitmap", "plain"], case_sensitive=False),
     default="auto",
-    help="auto changes only what should gain. The others apply wherever they are exact.",
+    help="auto changes a statement only if that should be cheaper. The others always do.",
 )
 @functions_option
 @click.option(
-    "--buckets", type=int, default=DEFAULT_BUCKETS, metavar="N", help="Rank keys in so many parts."
+    "--buckets",
+    type=int,
+    default=DEFAULT_BUCKETS,
+    metavar="N",
+    help="How many groups of keys the bitmap plan numbers in parallel.",
 )
 @prefix_option
 @python_option
@@ -48,9 +52,24 @@ _PLAN_OPTIONS = ("plan", "functions", "buckets", "prefix", "python")
 @billing_option
 @ddl_option
 @encoding_option
-@click.option("--job", type=_FILE, metavar="JOB.toml", help="Answer from this job's stored days.")
-@click.option("--write-job", type=_FILE, metavar="JOB.toml", help="Describe such a job, and stop.")
-@click.option("--date-column", default="", metavar="NAME", help="The day, for --write-job.")
+@click.option(
+    "--job",
+    type=_FILE,
+    metavar="JOB.toml",
+    help="Read this job's stored days in place of the table.",
+)
+@click.option(
+    "--write-job",
+    type=_FILE,
+    metavar="JOB.toml",
+    help="Write a job file that --job could use, and stop.",
+)
+@click.option(
+    "--date-column",
+    default="",
+    metavar="NAME",
+    help="For --write-job, the column that holds the day.",
+)
 @click.option("--check", is_flag=True, help="Run both versions, as compare does.")
 @yes_option
 @variables_option
@@ -70,8 +89,8 @@ def command(
 ) -> None:
     """Print a script with cheaper plans for its distinct counts, and the same rows.
 
-    Says on stderr what was done with each aggregation, and why. What is not known of the project,
-    from the options, the script or an mcbitmap.toml in its folder or above, is not assumed.
+    Says on stderr what was done with each aggregation, and why. Facts about the project come from
+    the options, the script, and an mcbitmap.toml in its folder or above. Nothing else is assumed.
     """
     from ... import jobs
     from ...jobs.job_file import read_job
@@ -80,7 +99,7 @@ def command(
     _check_options()
     if output and output.exists() and script.exists() and output.samefile(script):
         raise InputError(
-            f"{output} is the script itself, which must stay the source. Name another."
+            f"-o would overwrite {output}, which is the script itself. Name another file."
         )
     sql, codec = decoded(script.read_bytes(), str(script), encoding)
     described = read_job(job) if job else None
@@ -161,7 +180,9 @@ def _encoded(sql: str, codec: str) -> bytes:
     try:
         return sql.encode(codec)
     except UnicodeError as error:
-        raise InputError(f"The new script does not fit {codec}. Save yours as UTF-8.") from error
+        raise InputError(
+            f"The new script cannot be written in {codec}, as yours is. Save yours as UTF-8."
+        ) from error
 
 
 def _write_job(sql: str, path: Path, catalog: Catalog, date_column: str) -> None:
@@ -178,8 +199,8 @@ def _write_job(sql: str, path: Path, catalog: Catalog, date_column: str) -> None
     _say(f"line {draft.line}: wrote {path}. Run it for each day, then rewrite with --job {path}.")
     if not draft.days:
         _say(
-            "The length of its range is not known. For plan --cost, set rollup.statement_days "
-            "there, or declare the [variables] in mcbitmap.toml."
+            "It is not known how many days the statement reads, which plan --cost needs. Set "
+            f"rollup.statement_days in {path}, or declare the [variables] in mcbitmap.toml."
         )
 
 

@@ -14,7 +14,7 @@ from ..variables import variables_option
 @click.command()
 @click.argument("what", metavar="DIR|JOB.toml", type=click.Path(path_type=Path))
 @night_options
-@click.option("--strict", is_flag=True, help="With --local, run the functions as a worker would.")
+@click.option("--strict", is_flag=True, help="Locally, run the functions row by row.")
 @variables_option
 @encoding_option
 @prefix_option
@@ -22,8 +22,8 @@ from ..variables import variables_option
 def command(what: Path, strict: bool, target: Target, **options: Any) -> None:
     """Run a night of a folder of scripts, or of a job.
 
-    A folder's scripts run in the order of their tables. A job runs for one day or a range, and for
-    any stored day that has changed.
+    Each script of a folder runs after those that write what it reads. A job runs for one day or a
+    range, and for any stored day that has changed.
     """
     own = {name: options.pop(name) for name in ("variables", "encoding", "prefix")}
     if what.is_dir() or what.suffix.lower() in (".zip", ".sql"):
@@ -41,7 +41,10 @@ def _run_folder(
 
     date = night.pop("date")
     if not date or not night.pop("publish") or any(night.values()):
-        raise click.UsageError("A folder takes one --date D, and none of a job's other options.")
+        raise click.UsageError(
+            "A folder runs one night at a time. Give --date D, and leave out the options "
+            "that are for jobs, such as --from and --to."
+        )
     with target.open(fast=not strict, function_prefix=prefix) as runner, progress() as on_step:
         ran = jobs.run_folder(folder, runner, date, on_step=on_step, **options)
     for label, names in (
@@ -69,7 +72,7 @@ def _run_job(job: Path, strict: bool, target: Target, options: dict[str, Any]) -
         ("Stored again, since their source has changed", done.stored_again),
         ("Stored too, since the source now has them", done.filled),
         ("Kept as stored, though dropped from the source", done.dropped),
-        ("Kept as stored, since fewer source rows may mean expiry", done.doubtful),
+        ("Kept as stored, since the source has fewer rows and may be expiring", done.doubtful),
         ("Skipped, with no source rows", done.skipped),
         ("Of those, kept as stored earlier", done.kept),
         (f"Published in {done.result_table}", done.published),

@@ -24,7 +24,7 @@ def command(target: Target, prefix: str, yes: bool) -> None:
     def ask(plan: Plan) -> None:
         show_plan(plan)
         if plan.changes and not yes:
-            question = f"Drop them from {project.name}? Jobs that call them will fail."
+            question = f"Drop these from {project.name}? Scripts that call them will fail."
             click.confirm(question, abort=True, err=True)
 
     if undeploy(project, prefix=prefix, on_plan=ask).changes:

@@ -60,7 +60,7 @@ def test_the_command_runs_a_folder_and_leaves_a_missing_source_missing():
     with Warehouse("w.db") as warehouse:
         add_events(warehouse)
     assert cli("run", "f", "--date=20240101", "--local=w.db").stdout == "Ran a.sql\nn\n12\n"
-    assert "one --date" in cli("run", "f", "--local=w.db").stderr
+    assert "one night at a time" in cli("run", "f", "--local=w.db").stderr
     Path("empty").mkdir()
     assert "no .sql file" in cli("run", "empty", "--date=20240101", "--local=w.db").stderr
 

@@ -48,7 +48,7 @@ def finish(run):
 
 
 def rebuild(shop, last):
-    """The recovery in docs/nightly.md."""
+    """The recovery in docs/job-recovery.md."""
     shop.sql(f"DROP TABLE IF EXISTS {DICTIONARY}; DROP TABLE shop_bitmaps")
     shop.run(0, last)
 

@@ -195,10 +195,10 @@ def test_the_commands(tmp_path):
         "Stored: 2 days (20130130 to 20130131)\n"
         "Skipped, with no source rows: 2 days (20130201 to 20130202)\n"
         "Published in aircraft_uv: 2 days (20130130 to 20130131)\n"
-        "Held back, 7d: 2 days (20130130 to 20130131)\n"
+        "The 7d window is not published yet: 2 days (20130130 to 20130131)\n"
     )
     (remedy,) = (line for line in first.splitlines() if "mcbitmap run" in line)
-    assert "Held back" not in mcbitmap(*shlex.split(remedy)[1:]).stdout
+    assert "not published yet" not in mcbitmap(*shlex.split(remedy)[1:]).stdout
     assert "every row equals" in mcbitmap("audit", file, "--date", "20130131", *local).stdout
     totals = "SELECT tailnum_uv FROM aircraft_uv WHERE ds = '20130131' AND grouping_id = 3"
     assert set(mcbitmap("sql", "-e", totals, *local).stdout.split()[1:]) == {"669", "1987", "3148"}
