@@ -14,6 +14,7 @@ from rich.console import Console
 
 from ..core.text import plural
 from ..files.result_text import text_columns
+from ..rollup.grouping import Grouping
 from .terminal import printable
 
 _NULL = "NULL"
@@ -37,7 +38,7 @@ def print_table(table: pa.Table, dimensions: Sequence[str]) -> None:
     for field, values in zip(table.schema, text_columns(table), strict=True):
         cells = [_NULL if value is None else _legible(value) for value in values]
         if field.name in dimensions:
-            bit = 1 << (len(dimensions) - 1 - dimensions.index(field.name))
+            bit = Grouping.of(dimensions, "plain").bit(field.name)
             groupings = table["grouping_id"].to_pylist()
             cells = [_ROLLED_UP if g & bit else c for g, c in zip(groupings, cells, strict=True)]
 

@@ -1,7 +1,7 @@
 """The one place where queries become text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from .layout import indented, lines, nested, wrapped
@@ -26,15 +26,9 @@ _ONE_LINE_SELECT = 80
 _BARE_NAME = re.compile(r"(NULL AS )?[\w`.*]+")
 
 
-def render(statement: Query | Insert, users_sql: Iterable[str] = ()) -> str:
-    """The statement, after the steps that it reads: MaxCompute wants WITH even before INSERT.
-
-    `users_sql` is the users' text in its expressions, where a subquery may name a table.
-    """
-    names = Names()
-    for sql in users_sql:
-        names.avoid(sql)
-    renderer = Renderer(names)
+def render(statement: Query | Insert) -> str:
+    """The statement, after the steps that it reads: MaxCompute wants WITH even before INSERT."""
+    renderer = Renderer(Names())
     body = renderer.statement(statement)
     steps = renderer.take_steps()
     return lines(steps and f"WITH\n{steps}", body)

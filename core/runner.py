@@ -43,6 +43,10 @@ class Schema:
     bytes: int | None = field(default=None, compare=False)
     clustered: bool = field(default=False, compare=False)
 
+    @property
+    def all_columns(self) -> dict[str, str]:
+        return {**self.columns, **self.partition_columns}
+
 
 class Runner(ABC):
     """Runs MaxCompute SQL, one statement at a time. `dialect.runner` supplies `run`."""

@@ -4,6 +4,8 @@ A sealed batch is named `label@first dense ID@digest`, so other entries can neve
 Two writers therefore leave two batches with the same dense IDs, on which every reader fails.
 """
 
+from dataclasses import replace
+
 from ..core import InputError
 from ..core.guards import fail_if
 from ..core.limits import MAX_PARTITION_BYTES, MAX_PARTITIONS_READ
@@ -87,29 +89,23 @@ def sound_size(dictionary: Dictionary, *, adding: bool = False) -> Select:
 
     With `adding`, it also fails if one more batch would be more than a query may read.
     """
-    totals = [
-        "COUNT(*) AS `entries`",
-        "COALESCE(SUM(`dense_id`), 0) AS `id_sum`",
-        "COALESCE(MAX(`dense_id`), 0) AS `highest_id`",
-    ]
-    guards = [is_sound(dictionary, "`entries`", "`id_sum`", "`highest_id`")]
+    id_sum, highest_id = "COALESCE(SUM(`dense_id`), 0)", "COALESCE(MAX(`dense_id`), 0)"
+    guards = [is_sound(dictionary, "COUNT(*)", id_sum, highest_id)]
     if adding:
-        totals.append("COUNT(DISTINCT `batch`) AS `batches`")
         message = (
             f"The dictionary {dictionary.table.plain} has as many batches as one query may read. "
             "Merge them, as docs/densify.md shows."
         )
-        guards.append(fail_if(f"`batches` >= {MAX_PARTITIONS_READ}", message))
-    counted = Select(totals, dictionary.table, where=[EVERY_BATCH])
-    return Select(["`entries`"], counted, "totals", where=guards)
+        guards.append(fail_if(f"COUNT(DISTINCT `batch`) >= {MAX_PARTITIONS_READ}", message))
+    return Select(
+        ["COUNT(*) AS `entries`"],
+        dictionary.table,
+        where=[EVERY_BATCH],
+        having=guards,
+        comment="Fail unless the dense IDs run from 1 with no repeat.",
+    )
 
 
-def sound_entries(dictionary: Dictionary) -> WithStep:
+def sound_entries(dictionary: Dictionary) -> Select:
     """`key` and `dense_id`. The guard is joined to each row, so no row is read without it."""
-    size = WithStep(
-        "sound_size", "Fail unless the dense IDs run from 1 with no repeat.", sound_size(dictionary)
-    )
-    query = Select(
-        ["e.`key`", "e.`dense_id`"], dictionary.entries(), "e", [Join(size, "s")], hint="MAPJOIN(s)"
-    )
-    return WithStep("sound_entries", "The entries, once that check has passed.", query)
+    return replace(dictionary.read(), joins=[Join(sound_size(dictionary), "s")], hint="MAPJOIN(s)")

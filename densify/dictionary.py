@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..core import InputError, Step, TableName, identifier
+from ..core import InputError, Schema, Step, TableName, identifier
+from ..core.ddl import create_table
 from ..core.guards import cast_guard, exact_cast
-from ..core.layout import INDENT, lines
 from ..core.limits import LONGEST_LIFECYCLE
 from ..core.query import Select, WithStep
 from ..dialect.lexer import expression
 
 KEY_TYPES = ("bigint", "string")
-_NOT_BIGINT = "A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string."
 # MaxCompute refuses to read a partitioned table without a partition filter.
 EVERY_BATCH = "`batch` > ''"
 
@@ -47,32 +46,35 @@ class Dictionary:
         return cls(TableName.parse(table), key_type.lower())
 
     def create(self) -> Step:
-        return Step(
-            f"Create the dictionary {self.table.plain}",
-            lines(
-                f"CREATE TABLE IF NOT EXISTS {self.table} (",
-                f"{INDENT}`key` {self.key_type.upper()},",
-                f"{INDENT}`dense_id` BIGINT",
-                ")",
-                "COMMENT 'mcbitmap dictionary, format 1. Append-only: never drop a partition.'",
-                "PARTITIONED BY (`batch` STRING)",
-                f"LIFECYCLE {LONGEST_LIFECYCLE}",
-            ),
-        )
+        schema = Schema({"key": self.key_type.upper(), "dense_id": "BIGINT"}, {"batch": "STRING"})
+        about = "dictionary, format 1. Append-only: never drop a partition."
+        sql = create_table(self.table, schema, about, LONGEST_LIFECYCLE)
+        return Step(f"Create the dictionary {self.table.plain}", sql)
+
+    @property
+    def key(self) -> str:
+        """An entry's key. It is cast, since the table may predate the declared type.
+
+        MaxCompute would compare BIGINT with STRING as DOUBLE.
+        """
+        return f"CAST(`key` AS {self.key_type.upper()})"
+
+    def read(self, batches: str = EVERY_BATCH, *more: str) -> Select:
+        """`key`, `dense_id` and the items `more`."""
+        is_exact = cast_guard("`key`", self.key_type, self._not_bigint)
+        items = [f"{self.key} AS `key`", "`dense_id`", *more]
+        return Select(items, self.table, where=[batches, is_exact])
 
     def entries(self, batches: str = EVERY_BATCH, *more: str) -> WithStep:
-        """`key` and `dense_id`.
-
-        The table may predate the declared type, and MaxCompute compares BIGINT with STRING as
-        DOUBLE, so its keys are cast too.
-        """
-        query = Select(
-            [f"CAST(`key` AS {self.key_type.upper()}) AS `key`", "`dense_id`", *more],
-            self.table,
-            where=[batches, cast_guard("`key`", self.key_type, _NOT_BIGINT)],
-        )
-        return WithStep("entries", "Read the dictionary.", query)
+        return WithStep("entries", "Read the dictionary.", self.read(batches, *more))
 
     def as_key(self, value: str) -> str:
         """`value` as this dictionary's key type. The job fails rather than merge two keys."""
-        return exact_cast(value, self.key_type, _NOT_BIGINT)
+        return exact_cast(value, self.key_type, self._not_bigint)
+
+    @property
+    def _not_bigint(self) -> str:
+        return (
+            f"A key for {self.table.plain} is not a plain BIGINT, as with 007 or 1.5. Declare the "
+            "key type as string."
+        )

@@ -1,9 +1,7 @@
 """Numbers the keys of a source that a dictionary has not seen."""
 
-from collections.abc import Sequence
-
 from ..core import Script, Step, TableName
-from ..core.query import Join, Select, UnionAll, WithStep
+from ..core.query import Join, Select, WithStep
 from ..core.render import render
 from ..core.settings import SQL_MODE
 from ..core.text import BIZDATE
@@ -23,25 +21,19 @@ def densify(
 ) -> Script:
     """The script that creates `dictionary` if need be, and adds the new keys of `source` to it."""
     target = Dictionary.of(dictionary, key_type)
-    numbering = number(target, [Keys.of(source, key, where)], batch=batch, buckets=buckets)
+    numbering = number(target, Keys.of(source, key, where), batch, buckets)
     # A statement cannot see a writer that commits while it runs. The next statement can.
     check = Step(f"Check that {target.table.plain} had no other writer", render(sound_size(target)))
     return Script((target.create(), numbering, check), SQL_MODE)
 
 
-def number(
-    dictionary: Dictionary,
-    sources: Sequence[Keys],
-    *,
-    batch: str = BIZDATE,
-    buckets: int = DEFAULT_BUCKETS,
-) -> Step:
+def number(dictionary: Dictionary, keys: Keys, batch: str, buckets: int = DEFAULT_BUCKETS) -> Step:
     """Adds a batch whose name starts with the label `batch`. No earlier batch changes."""
     source_rows = WithStep(
         "source_rows",
         "Read the source's keys.",
-        UnionAll([_source_rows(dictionary, keys) for keys in sources]),
-        users_sql=[text for keys in sources for text in (keys.key, keys.condition)],
+        Select([f"{dictionary.as_key(keys.key)} AS `key`"], keys.table, where=[keys.condition]),
+        users_sql=[keys.key, keys.condition],
     )
     source_keys = WithStep(
         "source_keys",
@@ -54,13 +46,6 @@ def number(
         "Keep the keys that the dictionary lacks.",
         Select(["s.`key`"], source_keys, "s", joins=[unknown]),
     )
-    issued = WithStep(
-        "issued",
-        "Count the dense IDs that are taken. Fail unless they run from 1 with no repeat.",
-        sound_size(dictionary, adding=True),
-    )
+    size = sound_size(dictionary, adding=True)
+    issued = WithStep("issued", "Count the dense IDs that are taken.", size)
     return write_batch(dictionary, new_keys, issued, batch, buckets)
-
-
-def _source_rows(dictionary: Dictionary, keys: Keys) -> Select:
-    return Select([f"{dictionary.as_key(keys.key)} AS `key`"], keys.table, where=[keys.condition])

@@ -22,10 +22,6 @@ DEFAULT_BUCKETS = 4099
 MAX_BUCKETS = 1_000_000  # their sizes are summed on one reducer
 # By default, rows for a dynamic partition are shuffled by it: a whole batch to one reducer.
 NO_RESHUFFLE = {"odps.sql.reshuffle.dynamicpt": "false"}
-_CHANGED = (
-    "The source's keys changed while they were numbered, so nothing was written. Run again once "
-    "the source is complete, and use no RAND() in a filter or key."
-)
 
 
 def write_batch(
@@ -64,13 +60,20 @@ def write_batch(
     rows = Select(
         ["`key`", "`dense_id`", "`name`"],
         compared,
-        where=[fail_if("NOT (`written_digest` <=> `digest`)", _CHANGED)],
+        where=[fail_if("NOT (`written_digest` <=> `digest`)", _changed(dictionary))],
     )
     if name_guard:
         step, guard = name_guard
         rows = replace(rows, joins=[Join(step, "g")], where=[*rows.where, guard], hint="MAPJOIN(g)")
     sql = render(Insert(dictionary.table, rows, ["`batch`"]))
     return Step(f"Number the new keys of {dictionary.table.plain}", sql, NO_RESHUFFLE)
+
+
+def _changed(dictionary: Dictionary) -> str:
+    return (
+        f"The source's keys changed while they were numbered, so {dictionary.table.plain} was not "
+        "written. Run again once the source is complete, and use no RAND() in a filter or key."
+    )
 
 
 def _bucket(dictionary: Dictionary, buckets: int) -> str:
@@ -114,7 +117,7 @@ def _named_buckets(
             ["`bucket`", "`ids_before`", f"SUM({TERM}) AS `digest`"],
             hashed,
             group_by=["`bucket`", "`ids_before`", "`size`"],
-            having=[fail_if("COUNT(`key`) <> `size`", _CHANGED)],
+            having=[fail_if("COUNT(`key`) <> `size`", _changed(dictionary))],
         ),
     )
     name = sealed_name(label, "MIN(`ids_before`) OVER () + 1", "SUM(`digest`) OVER ()")

@@ -2,12 +2,9 @@
 
 from sqlglot import exp
 
+from ..core.types import FLOATS, INTEGERS, TEXTS
 from .scopes import UNKNOWN, Scopes
 from .spans import source
-
-INTEGERS = ("TINYINT", "SMALLINT", "INT", "BIGINT")
-FLOATS = ("FLOAT", "DOUBLE")
-TEXTS = ("STRING", "VARCHAR", "CHAR")
 
 _RESULTS = {
     "BIGINT": "COUNT COUNT_IF LENGTH DATEDIFF UNIX_TIMESTAMP SIZE YEAR MONTH DAY HOUR MINUTE",

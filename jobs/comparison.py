@@ -10,6 +10,7 @@ from typing import Any
 
 from ..core import InputError, McbitmapError, Schema, Script, Step
 from ..core.runner import OnStep
+from ..core.settings import FULL_SCAN
 from ..core.text import plural
 from ..dialect import statements
 from ..dialect.catalog import Catalog
@@ -17,7 +18,7 @@ from ..dialect.parser import parse_statement
 from ..rewrite.probes import input_counts
 from ..rollup.cache.layout import SEEN
 from ..workspace.nodes import is_cache, read_tables
-from ..workspace.tables import EVERY_ROW, FULL_SCAN, any_of, creation
+from ..workspace.tables import EVERY_ROW, any_of, creation
 
 NO_ROWS = "there are no rows to compare, so this proves nothing. Choose or load a day with rows."
 

@@ -251,9 +251,7 @@ OVERWRITES = Probe(
         f"{_OVERWRITE} SELECT 6L AS `key`, 3L AS dense_id, 'new' AS `batch`",
         f"{_OVERWRITE} SELECT `key`, dense_id - 1 AS dense_id, `batch` FROM {SCRATCH} "
         "WHERE `batch` = 'new'",
-        number(
-            Dictionary(SCRATCH, "bigint"), [Keys(SCRATCH, "`key` + 10", EVERY_BATCH)], batch="new"
-        ).sql,
+        number(Dictionary(SCRATCH, "bigint"), Keys(SCRATCH, "`key` + 10", EVERY_BATCH), "new").sql,
     ),
 )
 

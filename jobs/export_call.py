@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core import InputError, Runner, Schema, Script, Step
+from ..core import InputError, Runner, Script, Step
 from ..core.errors import did_you_mean
 from ..core.folder import write_files
 from ..core.runner import OnStep
@@ -56,7 +56,7 @@ def export(
         raise InputError(f"{wanted.day} was never run, so there is nothing to export.")
     refuse_changed(wanted.job, runner, [wanted.day])
     table, runner = wanted.table, runner.under(wanted.job.settings)
-    if runner.schema(table.name) not in (None, Schema(table.columns, {"ds": "STRING"})):
+    if runner.schema(table.name) not in (None, table.schema):
         raise InputError(f"{table.name.plain} exists, and is not this job's export. Rename it.")
     runner.run(_script(wanted, all_keys), on_step=on_step)
 

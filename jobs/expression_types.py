@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..core import McbitmapError, Runner, Schema, Script, Step, TableName, identifier
+from ..core import McbitmapError, Runner, Schema, Script, Step, TableName
 from ..core.query import Select
 from ..core.render import render
-from ..core.settings import DECIMAL_SETTINGS
+from ..core.settings import DECIMAL_SETTINGS, FULL_SCAN
 from ..core.text import column_name
 from ..dialect.catalog import TYPE_FLAG, Catalog
 from ..rewrite.trees import LeftAloneError
+from ..workspace.tables import creation
 
 _ARROW_TYPES = {
     "int8": "TINYINT",
@@ -27,11 +28,10 @@ def expression_types(
     """All of them are aggregates, or none is. A bare column needs no engine."""
     schema = catalog.find(table)
     assert schema
-    columns = {**schema.columns, **schema.partition_columns}
-    known = {sql: columns.get(column_name(sql).lower(), "") for sql in expressions}
+    known = {sql: schema.all_columns.get(column_name(sql).lower(), "") for sql in expressions}
     if asked := [sql for sql, type_ in known.items() if not type_]:
         edition = {name: settings.get(name, "true") for name in (TYPE_FLAG, *DECIMAL_SETTINGS)}
-        flags = edition | {"odps.sql.allow.fullscan": "true"}
+        flags = edition | FULL_SCAN
         try:
             if catalog.runner and catalog.runner.schema(table) == schema:
                 types = _queried(catalog.runner, TableName.parse(table), asked, flags)
@@ -47,10 +47,9 @@ def expression_types(
 def _worked_out(schema: Schema, expressions: Sequence[str], flags: Mapping[str, str]) -> list[str]:
     from ..local import Warehouse
 
-    columns = {**schema.columns, **schema.partition_columns}
-    listed = ", ".join(f"{identifier(name)} {type_}" for name, type_ in columns.items() if type_)
+    typed = {name: type_ for name, type_ in schema.all_columns.items() if type_}
     with Warehouse() as warehouse:
-        warehouse.run(f"CREATE TABLE source ({listed})")
+        warehouse.run(creation("source", Schema(typed, {})).sql)
         return _queried(warehouse, TableName(("source",)), expressions, flags)
 
 

@@ -5,7 +5,7 @@ Other jobs' files are not at hand, so their tables must show which dictionary th
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -16,12 +16,12 @@ from ..core.render import render
 from ..core.runner import OnStep
 from ..densify import Dictionary
 from ..densify.batches import is_sealed, seal_of
-from ..rollup.columns import mark_columns
+from ..rollup.columns import mark_columns, marked_ids
 from ..rollup.export.databases import DATABASES
 from ..rollup.export.table import CHECKSUM
 from ..rollup.nightly import Job
 from ..rollup.nightly.description.periods import ALL_DAYS
-from ..rollup.nightly.stored.tables import Table
+from ..rollup.nightly.stored.tables import IS_THIS_FORMAT, Table
 from .asking import ask
 
 
@@ -121,7 +121,7 @@ class Holders:
         schema = self._runner.schema(days)
         if schema is None or not {"format_version", "layout"} <= schema.columns.keys():
             return None
-        uses = {column: self._use(name, days, column) for column in _id_columns(schema.columns)}
+        uses = {column: self._use(name, days, column) for column in marked_ids(schema.columns)}
         table = Table(days, schema.columns, "", LONGEST_LIFECYCLE)
         return Holder(name, table, self.tables.get(f"{name}_stage"), uses)
 
@@ -144,12 +144,12 @@ class Holders:
         return Use.YES if digest else Use.MAYBE
 
     def _latest_mark(self, days: TableName, column: str) -> tuple[int, int]:
-        """Zeros if there is none. Format 1 came before any sealed batch."""
+        """Zeros if there is none."""
         highest_id, digest = map(identifier, mark_columns(column))
         query = Select(
             [f"{highest_id} AS `highest_id`", f"{digest} AS `digest`"],
             days,
-            where=[ALL_DAYS.condition(), "`format_version` > 1", f"{highest_id} > 0"],
+            where=[ALL_DAYS.condition(), IS_THIS_FORMAT, f"{highest_id} > 0"],
             order_by=["`highest_id` DESC"],
             limit=1,
         )
@@ -165,8 +165,3 @@ class Holders:
 
 def _place(table: TableName) -> str:
     return ".".join(table.parts[:-1])
-
-
-def _id_columns(columns: Mapping[str, str]) -> list[str]:
-    suffix = mark_columns("")[0]
-    return [name.removesuffix(suffix) for name in columns if name.endswith(suffix)]

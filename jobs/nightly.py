@@ -84,6 +84,7 @@ def planned_night(
     if runner:
         runner = runner.under(job.settings)
         job, state = with_source_types(job, runner), read_state(job, runner)
+        check_meanings(job, state, renamed=source_renamed)
         check_new_names(job, runner, state)
         if period != Period():
             state = with_published(job, runner, state, period.first)

@@ -10,17 +10,18 @@ from ..core.query import Select, UnionAll
 from ..core.render import render
 from ..core.runner import OnStep
 from ..core.settings import FULL_SCAN
+from ..core.types import EXACT_AS_TEXT, INTEGERS, TEXTS
 from ..dialect.lexer import expression
 from ..rollup.columns import mark_columns
 from ..rollup.freshness import Watched
 from ..rollup.nightly import Job, Period
 from ..rollup.nightly.description.periods import add_days
 from ..rollup.nightly.description.sections import Dimension, Id
-from ..rollup.nightly.description.source import EXACT_AS_TEXT, INTEGERS, TEXT, watched_source
+from ..rollup.nightly.description.source import watched_source
 from ..rollup.nightly.stored import layout
 from ..rollup.nightly.stored.erasures import count_erased, last_old_day, recorded_erasures
 from ..rollup.nightly.stored.marks import other_dictionaries
-from ..rollup.nightly.stored.old_formats import has_format_1, stored_layouts
+from ..rollup.nightly.stored.old_formats import stored_layouts
 from ..rollup.nightly.stored.state import State
 from .asking import ask
 
@@ -29,10 +30,10 @@ _YEAR_FIRST = re.compile(r"\s*(\d{4})(?:(\d\d)(\d\d)|\D(\d\d?)\D(\d\d?))[\d\s:.+
 _YEAR_LAST = re.compile(r"\s*(\d\d?)\D(\d\d?)\D(\d{4})[\d\s:.]*")
 # The types of column that each declared type takes. The SQL checks text value by value.
 _TAKES = {
-    "bigint": TEXT | INTEGERS,
-    "int": TEXT | INTEGERS,
-    "boolean": TEXT | {"BOOLEAN"},
-    "date": TEXT | {"DATE"},
+    "bigint": (*TEXTS, *INTEGERS),
+    "int": (*TEXTS, *INTEGERS),
+    "boolean": (*TEXTS, "BOOLEAN"),
+    "date": (*TEXTS, "DATE"),
     "string": EXACT_AS_TEXT,
 }
 
@@ -42,8 +43,8 @@ def with_source_types(job: Job, runner: Runner) -> Job:
     schema = runner.schema(job.source_table) if job.source_table else None
     if schema is None:
         return job
-    columns = {**schema.columns, **schema.partition_columns}
-    return job.model_copy(update={"source": job.source.model_copy(update={"columns": columns})})
+    source = job.source.model_copy(update={"columns": schema.all_columns})
+    return job.model_copy(update={"source": source})
 
 
 def check_source(job: Job, runner: Runner, period: Period) -> None:
@@ -72,7 +73,7 @@ def _schema(runner: Runner, table: TableName) -> Schema:
 
 
 def _type_of(table: TableName, schema: Schema, column: str) -> str:
-    columns = {**schema.columns, **schema.partition_columns}
+    columns = schema.all_columns
     if column not in columns:
         hint = did_you_mean(column, columns) or f" It has {', '.join(columns)}."
         raise InputError(f"{table.plain} has no column {column!r}.{hint}")
@@ -111,13 +112,13 @@ def _day_values(job: Job, runner: Runner, watched: Watched) -> list[str]:
     table, column = watched.table, watched.column
     if table and column:
         schema = _schema(runner, table)
-        if job.source.query and column not in {*schema.columns, *schema.partition_columns}:
+        if job.source.query and column not in schema.all_columns:
             raise InputError(
                 f"source.query picks its days by {column}, which {table.plain} does not have. "
                 "Put its table's name or alias before it."
             )
         kind = _type_of(table, schema, column).partition("(")[0]
-        if kind not in TEXT | INTEGERS | {"DATE"}:
+        if kind not in (*TEXTS, *INTEGERS, "DATE"):
             raise InputError(
                 f"{table.plain}.{column} is {kind}: expected a DATE, or text such as 20240131 or "
                 "2024-01-31. Read the table through a view that has such a column."
@@ -183,9 +184,9 @@ def _has_keys(job: Job, state: State, id: Id, period: Period) -> bool:
 def check_new_names(job: Job, runner: Runner, state: State, on_step: OnStep | None = None) -> None:
     """A result column with no recorded meaning must be empty, or it would come to hold two."""
     result = (state.schemas or {}).get(job.result_table)
-    if not (result and state.days and state.results) or has_format_1(state):
+    if not (result and state.days and state.results):
         return
-    known = {name for record in state.records.values() for name in layout.from_text(record.layout)}
+    known = {name for parts in stored_layouts(job, state).values() for name in parts}
     names = (*job.grouping.dimensions, *(metric.name for metric in job.metric))
     unknown = [name for name in names if name in result.columns and name not in known]
     if not unknown:

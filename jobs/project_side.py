@@ -20,6 +20,7 @@ from ..core.layout import nested
 from ..core.query import Query, Raw, Select, UnionAll
 from ..core.render import render
 from ..core.runner import OnStep
+from ..core.settings import FULL_SCAN
 from ..deploy import Project
 from ..deploy.signals import cleanup_before_ending
 from ..dialect import statements
@@ -37,8 +38,6 @@ from ..workspace.prices import Spent
 from ..workspace.redirection import stop_clock
 from ..workspace.tables import (
     EVERY_ROW,
-    FULL_SCAN,
-    all_columns,
     any_of,
     creation,
     equal_to,
@@ -322,8 +321,8 @@ class ProjectSide(Side):
         return _Rows(Select([], Raw(f"{relation} t"), where=where), schema)
 
     def compared(self, name: str, old: _Rows, new: _Rows) -> Comparison:
-        columns = all_columns(old.schema)
-        if changed := column_change(columns, all_columns(new.schema)):
+        columns = old.schema.all_columns
+        if changed := column_change(columns, new.schema.all_columns):
             return Comparison(name, 0, changed)
         differences = Differences(old.select, new.select, columns)
         (totals,) = self._query(differences.totals(), old.schema).to_pylist()

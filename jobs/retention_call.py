@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..core import InputError, Runner, Schema, Script, TableName
+from ..core import InputError, Runner, Script, TableName
 from ..core.runner import OnStep
 from ..core.text import BIZDATE
 from ..rollup.nightly import Day, Period
@@ -38,10 +38,8 @@ def retention(
     script = question.script(table)
     refuse_changed(job, runner, list(filter(question.may_read, days_run(job, runner))))
     if table:
-        columns = question.table(table).columns
-        found = runner.under(job.settings).schema(table)
-        is_alike = found == Schema(columns, {"ds": "STRING"})
-        if found and not (is_alike and list(found.columns) == list(columns)):
+        wanted, found = question.table(table).schema, runner.under(job.settings).schema(table)
+        if found and (found != wanted or list(found.columns) != list(wanted.columns)):
             raise InputError(f"{table.plain} exists, and has other columns. Name another table.")
         script += Script((question.listing(table),), job.sql_settings)
     return runner.query(script, on_step=on_step)

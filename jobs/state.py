@@ -66,6 +66,7 @@ def read_records(
         "`ds`",
         "MAX(`revision`) AS `revision`",
         "MAX(`source_rows`) AS `source_rows`",
+        "MAX(`format_version`) AS `format_version`",
         f"MAX(IF({IS_SEEN}, NULL, `layout`)) AS `layout`",
         f"MAX(IF({IS_SEEN}, `layout`, NULL)) AS `seen`",
     ]
@@ -77,6 +78,7 @@ def read_records(
             row["revision"] or 0,
             row["source_rows"] or 0,
             Seen.parse(row["seen"]) if row["seen"] else None,
+            row["format_version"],
         )
         for row in ask(job, runner, step, on_step)
     }

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core import Schema, Step, TableName, identifier, literal
-from ..core.layout import INDENT, lines
+from ..core.ddl import create_table
 from ..core.limits import MAX_WRITTEN_DAYS
 from ..core.query import Insert, Join, Select, WithStep
 from ..core.render import render
@@ -30,18 +30,10 @@ class Erasure:
     table: TableName
 
     def create(self) -> Step:
-        return Step(
-            "Create a table for the keys",
-            lines(
-                f"CREATE TABLE {self.table} (",
-                f"{INDENT}`position` BIGINT,",
-                f"{INDENT}`key` {self.dictionary.key_type.upper()},",
-                f"{INDENT}`is_field` BOOLEAN",
-                ")",
-                "COMMENT 'mcbitmap keys that are being erased'",
-                "LIFECYCLE 1",
-            ),
-        )
+        key_type = self.dictionary.key_type.upper()
+        schema = Schema({"position": "BIGINT", "key": key_type, "is_field": "BOOLEAN"}, {})
+        sql = create_table(self.table, schema, "keys that are being erased", lifecycle=1)
+        return Step("Create a table for the keys", sql)
 
     def look_up(self) -> Step:
         """The `batch`, `dense_id`, `position` and `is_field` of each row that is an entry."""

@@ -6,43 +6,44 @@ from dataclasses import replace
 from ..core.query import Join, Select, WithStep
 from .backend import Bitmaps
 from .merging import merged
+from .stretches import unions
 
 
-def seen_before_windows(
-    bitmaps: Bitmaps, history: WithStep, records: WithStep, spans: WithStep, window: Sequence[str]
+def seen_before(
+    bitmaps: Bitmaps,
+    history: WithStep,
+    records: WithStep,
+    windows: WithStep,
+    keys: Sequence[str],
+    largest_block: int,
 ) -> WithStep:
-    """The IDs of `history` before each window's `first_ds`.
+    """The `keys` of each of `windows`, with the IDs of `history` from before its `first_ds`.
 
-    The work grows with the square of the windows, so retention's many cohorts use stretches.py.
+    `records` has a `ds` for each day of `history`. `largest_block` is as for `unions`: it pays
+    where windows start on many different days.
     """
-    described = [*window, "`first_ds`"]
-    starts = WithStep(
-        "window_starts", "Where each window starts.", Select(described, spans, group_by=described)
-    )
+    described = [*keys, "`first_ds`"]
+    eve = "DATEDIFF(TO_DATE(`first_ds`, 'yyyymmdd'), TO_DATE('19000101', 'yyyymmdd'), 'dd')"
+    items = [*described, "0 AS `first_day`", f"{eve} AS `last_day`"]
+    comment = "The time before each window, as a stretch of numbered days."
+    pasts = WithStep("pasts", comment, Select(items, windows, group_by=described))
     next_starts = WithStep(
         "next_starts",
-        "For each day, the next day on which a window starts.",
+        "For each stored day, the last day before the next window starts.",
         Select(
-            ["r.`ds`", "MIN(s.`first_ds`) AS `first_ds`"],
+            ["r.`ds`", "MIN(p.`last_day`) AS `day`"],
             records,
             "r",
-            [Join(starts, "s", ["r.`ds` < s.`first_ds`"])],
+            [Join(pasts, "p", ["r.`ds` < p.`first_ds`"])],
             group_by=["r.`ds`"],
-            hint="MAPJOIN(s)",
+            hint="MAPJOIN(p)",
         ),
     )
-
-    def united(earlier: WithStep, keys: Sequence[str], to: WithStep, on: str) -> Select:
-        items = [*(f"s.{key}" for key in keys), "h.`id_column`"]
-        join = Join(to, "s", [on])
-        return merged(bitmaps, Select(items, earlier, "h", [join], hint="MAPJOIN(s)"))
-
-    stretches = WithStep(
-        "stretches",
-        "Unites the days that lie before the same windows, so that each is merged once.",
-        united(history, ["`first_ds`"], next_starts, "h.`ds` = s.`ds`"),
-    )
-    seen = united(stretches, window, starts, "h.`first_ds` <= s.`first_ds`")
+    join = Join(next_starts, "s", ["h.`ds` = s.`ds`"])
+    days = Select(["s.`day`", "h.`id_column`"], history, "h", [join], hint="MAPJOIN(s)")
+    comment = "Unites the days that lie before the same windows, so that each is merged once."
+    earlier = WithStep("earlier", comment, merged(bitmaps, days))
+    seen = unions(bitmaps, earlier, pasts, keys, largest_block, ["`id_column`"])
     return WithStep("seen_before", "The IDs that were seen before each window.", seen)
 
 

@@ -60,7 +60,8 @@ class Query:
             Select(["w.*", "r.*"], records, "r", [join], hint="MAPJOIN(w)"),
         )
         cells = days.any_cells(stored_sets(job), condition, self.filter.sql)
-        report = Report(days, self.grouping, spans, spans, cells, history)
+        largest_block = len(period) if self.every == "day" else 1
+        report = Report(days, self.grouping, spans, spans, cells, history, largest_block)
         values, order = report.values(), [GROUPING_ID, *self.grouping.dimensions]
         values[GROUPING_ID] = f"CAST({values[GROUPING_ID]} AS BIGINT)"
         if self.every:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from ...core import InputError
+from ...core.types import FLOATS as FLOATS
+from ...core.types import INTEGERS as INTEGERS
 
 VOID = "VOID"  # the type of a bare NULL
 BITMAP = "ROARINGBITMAP"  # of the RB_ functions; it can be neither stored nor shown
-INTEGERS = ("TINYINT", "SMALLINT", "INT", "BIGINT")
-FLOATS = ("FLOAT", "DOUBLE")
 TIMES = ("DATE", "DATETIME", "TIMESTAMP")
 NESTED = ("ARRAY", "MAP", "STRUCT")
 WIDEST_DECIMAL = "DECIMAL(38,18)"

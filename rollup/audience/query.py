@@ -7,7 +7,8 @@ from functools import reduce
 
 from sqlglot import exp
 
-from ...core import InputError, Script, Step, TableName, identifier
+from ...core import InputError, Schema, Script, Step, TableName, identifier
+from ...core.ddl import create_table
 from ...core.query import Insert, LateralView, Query, Select, UnionAll, WithStep
 from ...core.render import render
 from ...core.settings import UNLIMITED_ORDER
@@ -44,6 +45,11 @@ class Audience:
     def id(self) -> Id:
         return self.job.id_of(self.default)
 
+    @property
+    def schema(self) -> Schema:
+        """Of a table of its keys."""
+        return Schema({self.id.column: self.id.type.upper()}, {})
+
     def count(self) -> Script:
         """With `by`, each value's audience is found from that value's cells alone."""
         days, by = StoredDays(self.job), {name: identifier(name) for name in self.by}
@@ -59,18 +65,13 @@ class Audience:
         """Without `overwrite`, it fails if the table exists."""
         job = self.job
         refuse_own(job, table)
-        title, lifecycle = f"Write the audience to {table.plain}", f"LIFECYCLE {job.lifecycle}"
+        title = f"Write the audience to {table.plain}"
         if not overwrite:
-            create = f"CREATE TABLE {table} {lifecycle} AS\n{render(self._keys())}"
+            create = f"CREATE TABLE {table} LIFECYCLE {job.lifecycle} AS\n{render(self._keys())}"
             return self._script(Step(title, create))
-        column = f"{identifier(self.id.column)} {self.id.type.upper()}"
-        return self._script(
-            Step(
-                f"Create {table.plain}",
-                f"CREATE TABLE IF NOT EXISTS {table} ({column}) {lifecycle}",
-            ),
-            Step(title, render(Insert(table, self._keys()))),
-        )
+        create = create_table(table, self.schema, "audience", job.lifecycle)
+        fill = render(Insert(table, self._keys()))
+        return self._script(Step(f"Create {table.plain}", create), Step(title, fill))
 
     def _script(self, *steps: Step) -> Script:
         return Script(steps, self.job.udf_settings)

@@ -137,12 +137,13 @@ class Export:
         return WithStep("manifest", "The number of cells as uv, and erased keys as shard.", query)
 
     def _keys(self, mark: WithStep, all_keys: bool) -> WithStep:
+        entries = sound_entries(self.job.dictionary(self.id))
         joins = [Join(mark, "m", ["d.`dense_id` <= m.`highest_id`"])]
         if not all_keys:
             joins.append(Join(self._exported(), "e", ["d.`dense_id` > e.`highest_id`"]))
         query = Select(
             ["d.`dense_id`", "d.`key`"],
-            sound_entries(self.job.dictionary(self.id)),
+            WithStep("entries", "Read the dictionary.", entries),
             "d",
             joins,
             where=["d.`key` IS NOT NULL"],

@@ -1,6 +1,6 @@
 """The query that counts how many of each day's IDs came back.
 
-Days are numbered: the first cohort is day 1, and all earlier history is day 0.
+Days are numbered from the first cohort, which is day 1.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from ...core.render import render
 from ...core.settings import UNLIMITED_ORDER
 from ..columns import RETENTION
 from ..merging import merged
-from ..newcomers import less_seen
+from ..newcomers import less_seen, seen_before
 from ..nightly import EARLIEST, Job, Period
 from ..nightly.description.periods import add_days, add_days_sql, shifted
 from ..nightly.stored.stored_days import StoredDays
 from ..nightly.stored.tables import Table, refuse_own
-from .stretches import split_interval, unions
+from ..stretches import split_interval, unions
 
 MAX_COHORTS = 1000
 MAX_OFFSETS = 200  # each may add a range to a filter, and MaxCompute allows 256 conditions
@@ -189,23 +189,12 @@ class Retention:
             active = days.totals(self.cohort, cohort_days)
         if not self.new:
             return active
-        return less_seen(bitmaps, Select(self._group, active, "c"), self._seen(days), ["`ds`"])
-
-    def _seen(self, days: StoredDays) -> WithStep:
-        bitmaps, day = self.job.bitmaps, f"GREATEST({self._day}, 0)"
-        earlier = days.history(self.cohort, f"`ds` < {shifted(self.period.last, 0)}")
-        history = WithStep(
-            "history",
-            "Who was seen on each day. All the days before the first cohort are day 0.",
-            merged(bitmaps, Select([f"{day} AS `day`"], earlier, group_by=[day])),
-        )
-        pasts = WithStep(
-            "pasts",
-            "The stretch of days before each cohort.",
-            Select(["`ds`", "0 AS `first_day`", "`day` - 1 AS `last_day`"], self._calendar()),
-        )
-        seen = unions(bitmaps, history, pasts, ["`ds`"], self._count)
-        return WithStep("seen_before", "The IDs that were seen before each cohort's day.", seen)
+        before_last = f"`ds` < {shifted(self.period.last, 0)}"
+        history, records = days.history(self.cohort, before_last), days.records(before_last)
+        starts = Select(["`ds`", "`ds` AS `first_ds`"], self._calendar())
+        windows = WithStep("cohort_days", "Each cohort is a window of one day.", starts)
+        seen = seen_before(bitmaps, history, records, windows, ["`ds`"], self._count)
+        return less_seen(bitmaps, Select(self._group, active, "c"), seen, ["`ds`"])
 
     def _overlaps(self, days: StoredDays, pairs: WithStep, cohorts: WithStep) -> WithStep:
         """A bitmap for each pair of cohort and offset would be far too many, so none is made."""

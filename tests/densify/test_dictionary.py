@@ -120,8 +120,9 @@ def test_a_key_without_an_id_and_an_id_without_a_key_fail(strict):
     number(strict, [1], "bigint")
     dictionary = Dictionary.of("ids", "bigint")
     strict.load("later", pa.table({"dense_id": [2]}))
+    strict.load("unknown", pa.table({"k": [2]}))
     with pytest.raises(McbitmapError, match="has no dense ID"):
-        rows(strict, encode(dictionary, Keys.of("later", "dense_id"), {}))
+        rows(strict, encode(dictionary, Keys.of("unknown", "k")))
     with pytest.raises(McbitmapError, match="is not in ids"):
         rows(strict, decode(dictionary, TableName.parse("later")))
 

@@ -70,7 +70,7 @@ def assert_night_is_exact(warehouse):
     assert jobs.audit(JOB, warehouse, "20240306").days["stored"] == list(days_until(6))
 
 
-@pytest.mark.parametrize("statement", range(2, 13))
+@pytest.mark.parametrize("statement", range(2, 14))
 def test_a_migration_may_be_killed_at_any_statement(released, statement):
     with pytest.raises(Killed):
         jobs.run(JOB, released, "20240305", on_step=killed_at(statement))
@@ -93,6 +93,47 @@ def test_a_plan_migrates_too_and_old_nodes_then_fail(released):
     assert published_rows(released, JOB) == before
     released.run(jobs.plan(JOB), {"bizdate": "20240305"})
     assert_night_is_exact(released)
+
+
+def stored_bitmaps(warehouse):
+    columns = "ds, row_kind, id_column, country, channel, shard, ids, day_ids"
+    rows = warehouse.query(f"SELECT {columns} FROM shop_bitmaps WHERE ds <= '20240304'")
+    return Counter(tuple(row.values()) for row in rows.to_pylist())
+
+
+@pytest.mark.parametrize("file", ["4157353_warehouse", "6226b0a_migrated"])
+def test_printed_sql_asks_for_a_migration_and_then_reads_the_old_days(tmp_path, file):
+    (tmp_path / "w").write_bytes(gzip.decompress((HERE / f"{file}.db.gz").read_bytes()))
+    question = "last 3 days", "20240304"
+    users = {row["user_id"] for day in (2, 3, 4) for row in visits(day) if not row["is_bot"]}
+    count, night = jobs.audience_sql(JOB, *question, id="user_id"), jobs.plan(JOB, "20240305")
+    with Warehouse(tmp_path / "w", settings={}, fast=True) as warehouse:
+        before = stored_bitmaps(warehouse)
+        assert jobs.audience(JOB, warehouse, *question, id="user_id") == len(users - {None})
+        for script in (count, night):
+            assert "`format_version` = 1" not in str(script)
+            with pytest.raises(McbitmapError, match="mcbitmap run, which migrates"):
+                warehouse.run(script)
+        for day in STORED[:4]:  # or they would be stored again
+            warehouse.run(f"ALTER TABLE logs.visits DROP PARTITION (ds = '{day}')")
+        warehouse.run(jobs.plan(JOB, "20240305", runner=warehouse))
+        assert stored_bitmaps(warehouse) == before
+        assert warehouse.query(count).to_pylist() == [{"uv": len(users - {None})}]
+        warehouse.run(night)
+        expected = Counter(expected_rows(JOB, days_until(5), "20240305"))
+        assert published_rows(warehouse, JOB, "ds = '20240305'") == expected
+
+
+def test_a_migration_does_not_finish_an_unfinished_day(released):
+    names = released.schema("shop_days").columns
+    changed = ", ".join(f"{name} + 1" if name == "user_id_digest" else name for name in names)
+    released.run(
+        "INSERT OVERWRITE TABLE shop_days PARTITION (ds = '20240301') "
+        f"SELECT {changed} FROM shop_days WHERE ds = '20240301'"
+    )
+    released.run("ALTER TABLE logs.visits DROP PARTITION (ds = '20240301')")
+    released.run(jobs.plan(JOB, "20240305", migrate=True, publish=False))
+    assert jobs.audit(JOB, released).days["unchecked"] == ["20240301"]
 
 
 def test_a_damaged_dictionary_is_not_migrated(released):

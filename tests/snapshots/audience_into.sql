@@ -7,7 +7,11 @@ SET odps.sql.udf.python.memory=1024;
 SET odps.sql.executionengine.batch.rowcount=512;
 
 -- Create lapsed
-CREATE TABLE IF NOT EXISTS `lapsed` (`tailnum` STRING) LIFECYCLE 37231;
+CREATE TABLE IF NOT EXISTS `lapsed` (
+    `tailnum` STRING
+)
+COMMENT 'mcbitmap audience'
+LIFECYCLE 37231;
 
 -- Write the audience to lapsed
 WITH
@@ -67,47 +71,32 @@ members AS (
     FROM audience
     LATERAL VIEW bitmap_explode(`ids`) m AS `dense_id`
 ),
--- The dense IDs to look up.
-wanted_ids AS (
-    SELECT `dense_id`
-    FROM members
-    WHERE `dense_id` IS NOT NULL
-),
--- Read the dictionary.
-entries AS (
-    SELECT CAST(`key` AS STRING) AS `key`, `dense_id`
-    FROM `aircraft_tailnum_dictionary`
-    WHERE `batch` > ''
-),
--- Fail unless the dense IDs run from 1 with no repeat.
-sound_size AS (
-    SELECT `entries`
-    FROM (
-        SELECT
-            COUNT(*) AS `entries`,
-            COALESCE(SUM(`dense_id`), 0) AS `id_sum`,
-            COALESCE(MAX(`dense_id`), 0) AS `highest_id`
-        FROM `aircraft_tailnum_dictionary`
-        WHERE `batch` > ''
-    ) totals
-    WHERE FAILIF(
-        IF(`entries` > 4000000000, TRUE,
-            `id_sum` <> ((`entries` + 1) DIV 2) * (`entries` + 1 - `entries` % 2))
-        OR `highest_id` <> `entries`,
-        'The dictionary aircraft_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
-    )
-),
--- The entries, once that check has passed.
-sound_entries AS (
-    SELECT /*+ MAPJOIN(s) */ e.`key`, e.`dense_id`
-    FROM entries e
-    JOIN sound_size s ON 1 = 1
-),
 -- Looks up their keys.
 decoded AS (
     SELECT d.`key`, i.`dense_id`
-    FROM wanted_ids i
-    LEFT OUTER JOIN sound_entries d ON i.`dense_id` = d.`dense_id`
+    FROM (
+        -- The dense IDs to look up.
+        SELECT `dense_id`
+        FROM members
+        WHERE `dense_id` IS NOT NULL
+    ) i
+    LEFT OUTER JOIN (
+        SELECT /*+ MAPJOIN(s) */ CAST(`key` AS STRING) AS `key`, `dense_id`
+        FROM `aircraft_tailnum_dictionary`
+        JOIN (
+            -- Fail unless the dense IDs run from 1 with no repeat.
+            SELECT COUNT(*) AS `entries`
+            FROM `aircraft_tailnum_dictionary`
+            WHERE `batch` > ''
+            HAVING FAILIF(
+                IF(COUNT(*) > 4000000000, TRUE,
+                    COALESCE(SUM(`dense_id`), 0) <> ((COUNT(*) + 1) DIV 2) * (COUNT(*) + 1 - COUNT(*) % 2))
+                OR COALESCE(MAX(`dense_id`), 0) <> COUNT(*),
+                'The dictionary aircraft_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
+            )
+        ) s ON 1 = 1
+        WHERE `batch` > ''
+    ) d ON i.`dense_id` = d.`dense_id`
     WHERE CASE
         WHEN FAILIF(
             d.`dense_id` IS NULL,
@@ -183,7 +172,7 @@ batches AS (
     GROUP BY `batch`
 ),
 -- Read the dictionary.
-entries_2 AS (
+entries AS (
     SELECT CAST(`key` AS STRING) AS `key`, `dense_id`, `batch`
     FROM `aircraft_tailnum_dictionary`
     WHERE `batch` LIKE '%@%@%'
@@ -194,7 +183,7 @@ hashed_entries AS (
         `batch`, `dense_id`,
         ((CAST(CONV(SUBSTR(MD5(`key`), 1, 8), 16, 10) AS BIGINT) % 2147483629 * 1540483477)
             ^ (`dense_id` * 2027808487)) % 2147483629 AS `mixed`
-    FROM entries_2
+    FROM entries
 ),
 -- Add up the digest of each batch with no erased key.
 batch_digests AS (
@@ -213,7 +202,7 @@ altered AS (
     WHERE `found` <> `digest`
 ),
 -- Read the dictionary.
-entries_3 AS (
+entries_2 AS (
     SELECT CAST(`key` AS STRING) AS `key`, `dense_id`, `batch`
     FROM `aircraft_tailnum_dictionary`
     WHERE NOT `batch` LIKE '%@%@%'
@@ -224,7 +213,7 @@ hashed_entries_2 AS (
         `batch`, `dense_id`,
         ((CAST(CONV(SUBSTR(MD5(`key`), 1, 8), 16, 10) AS BIGINT) % 2147483629 * 1540483477)
             ^ (`dense_id` * 2027808487)) % 2147483629 AS `mixed`
-    FROM entries_3
+    FROM entries_2
 ),
 -- The entries of unsealed batches. The row of NULLs keeps the mark when none is left.
 unsealed AS (
@@ -241,18 +230,7 @@ adopted_marks AS (
         IF(`ds` = 'keys_tailnum', `source_rows`, 0) AS `erased`,
         IF(`ds` = 'keys_tailnum', 1, 0) AS `is_own`
     FROM `aircraft_days`
-    LEFT OUTER JOIN (
-        SELECT `ds` AS `stored_day`
-        FROM `aircraft_bitmaps`
-        WHERE ((`ds` BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -29, 'dd'), 'yyyymmdd')
-            AND '${bizdate}') OR (`ds` BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -6, 'dd'), 'yyyymmdd')
-            AND '${bizdate}'))
-            AND `row_kind` = 'marker'
-    ) s ON `ds` = `stored_day`
-    WHERE (`ds` = 'keys_tailnum' OR ((`ds` BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -29, 'dd'),
-        'yyyymmdd') AND '${bizdate}') OR (`ds` BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -6, 'dd'),
-        'yyyymmdd') AND '${bizdate}')))
-        AND (`ds` = 'keys_tailnum' OR `format_version` = 1 AND `revision` > 0 AND `stored_day` IS NOT NULL)
+    WHERE `ds` = 'keys_tailnum'
     ORDER BY `is_own` DESC, `highest_id` DESC
     LIMIT 1
 ),
@@ -291,20 +269,17 @@ guards AS (
     FULL OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3)'
         ), '')
-            RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin)='
-        ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+            RLIKE ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin)=', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -316,7 +291,8 @@ guards AS (
     FROM (
         SELECT COUNT(*) AS `found`
         FROM stored_records_2
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' origin=') = 0
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' origin=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
@@ -327,7 +303,8 @@ guards AS (
     FROM (
         SELECT COUNT(*) AS `found`
         FROM stored_records_3
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
@@ -363,11 +340,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM stored_records r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )

@@ -6,6 +6,7 @@ SELECT
     `ds`,
     MAX(`revision`) AS `revision`,
     MAX(`source_rows`) AS `source_rows`,
+    MAX(`format_version`) AS `format_version`,
     MAX(IF(`layout` LIKE ' seen.%', NULL, `layout`)) AS `layout`,
     MAX(IF(`layout` LIKE ' seen.%', `layout`, NULL)) AS `seen`
 FROM `aircraft_days`
@@ -202,14 +203,7 @@ adopted_marks AS (
         IF(`ds` = 'keys_tailnum', `source_rows`, 0) AS `erased`,
         IF(`ds` = 'keys_tailnum', 1, 0) AS `is_own`
     FROM `aircraft_days`
-    LEFT OUTER JOIN (
-        SELECT `ds` AS `stored_day`
-        FROM `aircraft_bitmaps`
-        WHERE `ds` BETWEEN '19000101' AND '29991231'
-            AND `row_kind` = 'marker'
-    ) s ON `ds` = `stored_day`
-    WHERE (`ds` = 'keys_tailnum' OR `ds` BETWEEN '19000101' AND '29991231')
-        AND (`ds` = 'keys_tailnum' OR `format_version` = 1 AND `revision` > 0 AND `stored_day` IS NOT NULL)
+    WHERE `ds` = 'keys_tailnum'
     ORDER BY `is_own` DESC, `highest_id` DESC
     LIMIT 1
 ),
@@ -251,17 +245,14 @@ altered AS (
 SELECT
     COALESCE(m.`ds`, r.`ds`) AS `ds`,
     CASE
-        WHEN REGEXP_REPLACE(r.`layout`, CONCAT(
+        WHEN r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
         ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
         '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3)'
     ), '')
-        RLIKE CONCAT(
-        '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-        '|origin)='
-    ) THEN 'other layout'
+        RLIKE ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin)=' THEN 'other layout'
         WHEN m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))) THEN 'unchecked'
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)) THEN 'unchecked'
         WHEN m.`ds` IS NULL THEN 'expired'
         ELSE 'stored'
     END AS `finding`
@@ -291,10 +282,10 @@ FROM (
     SELECT /*+ MAPJOIN(b) */ r.`ds`
     FROM stored_records r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING r.`tailnum_highest_id` IS NOT NULL
-        AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-        0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+        AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+        0) <> r.`tailnum_digest`
         OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`)
 ) misfits
 UNION ALL

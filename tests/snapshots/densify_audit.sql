@@ -10,7 +10,7 @@ entries AS (
     WHERE `batch` > ''
         AND FAILIF(
             NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
-            'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+            'A key for ids is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
         )
 ),
 -- Count the dense IDs.

@@ -10,36 +10,25 @@ FROM (
     WHERE `dense_id` IS NOT NULL
 ) i
 LEFT OUTER JOIN (
-    -- The entries, once that check has passed.
-    SELECT /*+ MAPJOIN(s) */ e.`key`, e.`dense_id`
-    FROM (
-        -- Read the dictionary.
-        SELECT CAST(`key` AS BIGINT) AS `key`, `dense_id`
-        FROM `ids`
-        WHERE `batch` > ''
-            AND FAILIF(
-                NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
-                'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
-            )
-    ) e
+    SELECT /*+ MAPJOIN(s) */ CAST(`key` AS BIGINT) AS `key`, `dense_id`
+    FROM `ids`
     JOIN (
         -- Fail unless the dense IDs run from 1 with no repeat.
-        SELECT `entries`
-        FROM (
-            SELECT
-                COUNT(*) AS `entries`,
-                COALESCE(SUM(`dense_id`), 0) AS `id_sum`,
-                COALESCE(MAX(`dense_id`), 0) AS `highest_id`
-            FROM `ids`
-            WHERE `batch` > ''
-        ) totals
-        WHERE FAILIF(
-            IF(`entries` > 4000000000, TRUE,
-                `id_sum` <> ((`entries` + 1) DIV 2) * (`entries` + 1 - `entries` % 2))
-            OR `highest_id` <> `entries`,
+        SELECT COUNT(*) AS `entries`
+        FROM `ids`
+        WHERE `batch` > ''
+        HAVING FAILIF(
+            IF(COUNT(*) > 4000000000, TRUE,
+                COALESCE(SUM(`dense_id`), 0) <> ((COUNT(*) + 1) DIV 2) * (COUNT(*) + 1 - COUNT(*) % 2))
+            OR COALESCE(MAX(`dense_id`), 0) <> COUNT(*),
             'The dictionary ids has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
         )
     ) s ON 1 = 1
+    WHERE `batch` > ''
+        AND FAILIF(
+            NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
+            'A key for ids is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
+        )
 ) d ON i.`dense_id` = d.`dense_id`
 WHERE CASE
     WHEN FAILIF(

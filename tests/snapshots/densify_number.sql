@@ -20,7 +20,7 @@ source_rows AS (
         CASE
             WHEN FAILIF(
                 NOT (CAST(CAST(`user_id` AS BIGINT) AS STRING) <=> CAST(`user_id` AS STRING)),
-                'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+                'A key for ids is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
             )
             THEN CAST(`user_id` AS BIGINT)
         END AS `key`
@@ -40,7 +40,7 @@ entries AS (
     WHERE `batch` > ''
         AND FAILIF(
             NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
-            'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+            'A key for ids is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
         )
 ),
 -- Keep the keys that the dictionary lacks.
@@ -60,26 +60,20 @@ bucket_sizes AS (
     FROM bucketed
     GROUP BY `bucket`
 ),
--- Count the dense IDs that are taken. Fail unless they run from 1 with no repeat.
+-- Count the dense IDs that are taken.
 issued AS (
-    SELECT `entries`
-    FROM (
-        SELECT
-            COUNT(*) AS `entries`,
-            COALESCE(SUM(`dense_id`), 0) AS `id_sum`,
-            COALESCE(MAX(`dense_id`), 0) AS `highest_id`,
-            COUNT(DISTINCT `batch`) AS `batches`
-        FROM `ids`
-        WHERE `batch` > ''
-    ) totals
-    WHERE FAILIF(
-        IF(`entries` > 4000000000, TRUE,
-            `id_sum` <> ((`entries` + 1) DIV 2) * (`entries` + 1 - `entries` % 2))
-        OR `highest_id` <> `entries`,
+    -- Fail unless the dense IDs run from 1 with no repeat.
+    SELECT COUNT(*) AS `entries`
+    FROM `ids`
+    WHERE `batch` > ''
+    HAVING FAILIF(
+        IF(COUNT(*) > 4000000000, TRUE,
+            COALESCE(SUM(`dense_id`), 0) <> ((COUNT(*) + 1) DIV 2) * (COUNT(*) + 1 - COUNT(*) % 2))
+        OR COALESCE(MAX(`dense_id`), 0) <> COUNT(*),
         'The dictionary ids has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
     )
         AND FAILIF(
-            `batches` >= 10000,
+            COUNT(DISTINCT `batch`) >= 10000,
             'The dictionary ids has as many batches as one query may read. Merge them, as docs/densify.md shows.'
         )
 ),
@@ -115,7 +109,7 @@ bucket_digests AS (
     GROUP BY `bucket`, `ids_before`, `size`
     HAVING FAILIF(
         COUNT(`key`) <> `size`,
-        'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+        'The source\'s keys changed while they were numbered, so ids was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
     )
 ),
 -- Name the batch by its label, its first dense ID and its digest.
@@ -154,22 +148,17 @@ SELECT `key`, `dense_id`, `name`
 FROM compared
 WHERE FAILIF(
     NOT (`written_digest` <=> `digest`),
-    'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+    'The source\'s keys changed while they were numbered, so ids was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
 );
 
 -- Check that ids had no other writer
-SELECT `entries`
-FROM (
-    SELECT
-        COUNT(*) AS `entries`,
-        COALESCE(SUM(`dense_id`), 0) AS `id_sum`,
-        COALESCE(MAX(`dense_id`), 0) AS `highest_id`
-    FROM `ids`
-    WHERE `batch` > ''
-) totals
-WHERE FAILIF(
-    IF(`entries` > 4000000000, TRUE,
-        `id_sum` <> ((`entries` + 1) DIV 2) * (`entries` + 1 - `entries` % 2))
-    OR `highest_id` <> `entries`,
+-- Fail unless the dense IDs run from 1 with no repeat.
+SELECT COUNT(*) AS `entries`
+FROM `ids`
+WHERE `batch` > ''
+HAVING FAILIF(
+    IF(COUNT(*) > 4000000000, TRUE,
+        COALESCE(SUM(`dense_id`), 0) <> ((COUNT(*) + 1) DIV 2) * (COUNT(*) + 1 - COUNT(*) % 2))
+    OR COALESCE(MAX(`dense_id`), 0) <> COUNT(*),
     'The dictionary ids has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
 );

@@ -76,33 +76,21 @@ mark AS (
 ),
 -- Read the dictionary.
 entries AS (
-    SELECT CAST(`key` AS STRING) AS `key`, `dense_id`
+    SELECT /*+ MAPJOIN(s) */ CAST(`key` AS STRING) AS `key`, `dense_id`
     FROM `aircraft_tailnum_dictionary`
-    WHERE `batch` > ''
-),
--- Fail unless the dense IDs run from 1 with no repeat.
-sound_size AS (
-    SELECT `entries`
-    FROM (
-        SELECT
-            COUNT(*) AS `entries`,
-            COALESCE(SUM(`dense_id`), 0) AS `id_sum`,
-            COALESCE(MAX(`dense_id`), 0) AS `highest_id`
+    JOIN (
+        -- Fail unless the dense IDs run from 1 with no repeat.
+        SELECT COUNT(*) AS `entries`
         FROM `aircraft_tailnum_dictionary`
         WHERE `batch` > ''
-    ) totals
-    WHERE FAILIF(
-        IF(`entries` > 4000000000, TRUE,
-            `id_sum` <> ((`entries` + 1) DIV 2) * (`entries` + 1 - `entries` % 2))
-        OR `highest_id` <> `entries`,
-        'The dictionary aircraft_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
-    )
-),
--- The entries, once that check has passed.
-sound_entries AS (
-    SELECT /*+ MAPJOIN(s) */ e.`key`, e.`dense_id`
-    FROM entries e
-    JOIN sound_size s ON 1 = 1
+        HAVING FAILIF(
+            IF(COUNT(*) > 4000000000, TRUE,
+                COALESCE(SUM(`dense_id`), 0) <> ((COUNT(*) + 1) DIV 2) * (COUNT(*) + 1 - COUNT(*) % 2))
+            OR COALESCE(MAX(`dense_id`), 0) <> COUNT(*),
+            'The dictionary aircraft_tailnum_dictionary has lost or repeated dense IDs, or is over 4 billion keys. If it had two writers, drop the batch that was written last, and run that writer again. If it lost a partition, restore it or rebuild it.'
+        )
+    ) s ON 1 = 1
+    WHERE `batch` > ''
 ),
 -- The highest dense ID that earlier days' exports hold.
 earlier AS (
@@ -122,7 +110,7 @@ earlier AS (
 -- The keys to export.
 new_keys AS (
     SELECT /*+ MAPJOIN(m, e) */ d.`dense_id`, d.`key`
-    FROM sound_entries d
+    FROM entries d
     JOIN mark m ON d.`dense_id` <= m.`highest_id`
     JOIN earlier e ON d.`dense_id` > e.`highest_id`
     WHERE d.`key` IS NOT NULL
@@ -219,14 +207,7 @@ adopted_marks AS (
         IF(`ds` = 'keys_tailnum', `source_rows`, 0) AS `erased`,
         IF(`ds` = 'keys_tailnum', 1, 0) AS `is_own`
     FROM `aircraft_days`
-    LEFT OUTER JOIN (
-        SELECT `ds` AS `stored_day`
-        FROM `aircraft_bitmaps`
-        WHERE `ds` = '${bizdate}'
-            AND `row_kind` = 'marker'
-    ) s ON `ds` = `stored_day`
-    WHERE (`ds` = 'keys_tailnum' OR `ds` = '${bizdate}')
-        AND (`ds` = 'keys_tailnum' OR `format_version` = 1 AND `revision` > 0 AND `stored_day` IS NOT NULL)
+    WHERE `ds` = 'keys_tailnum'
     ORDER BY `is_own` DESC, `highest_id` DESC
     LIMIT 1
 ),
@@ -265,20 +246,17 @@ guards AS (
     FULL OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3)'
         ), '')
-            RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin)='
-        ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+            RLIKE ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin)=', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -290,7 +268,9 @@ guards AS (
     FROM (
         SELECT COUNT(*) AS `found`
         FROM stored_records
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' carrier=') = 0 OR INSTR(`layout`, ' origin=') = 0
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' carrier=') = 0
+                OR INSTR(`layout`, ' origin=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
@@ -310,11 +290,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM stored_records r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )

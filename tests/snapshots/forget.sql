@@ -6,6 +6,7 @@ SELECT
     `ds`,
     MAX(`revision`) AS `revision`,
     MAX(`source_rows`) AS `source_rows`,
+    MAX(`format_version`) AS `format_version`,
     MAX(IF(`layout` LIKE ' seen.%', NULL, `layout`)) AS `layout`,
     MAX(IF(`layout` LIKE ' seen.%', `layout`, NULL)) AS `seen`
 FROM `aircraft_days`
@@ -13,7 +14,7 @@ WHERE `ds` > ''
 GROUP BY `ds`;
 
 -- Create a table for the keys
-CREATE TABLE `aircraft_forget_00000000` (
+CREATE TABLE IF NOT EXISTS `aircraft_forget_00000000` (
     `position` BIGINT,
     `key` STRING,
     `is_field` BOOLEAN
@@ -54,6 +55,7 @@ SELECT
     `ds`,
     MAX(`revision`) AS `revision`,
     MAX(`source_rows`) AS `source_rows`,
+    MAX(`format_version`) AS `format_version`,
     MAX(IF(`layout` LIKE ' seen.%', NULL, `layout`)) AS `layout`,
     MAX(IF(`layout` LIKE ' seen.%', `layout`, NULL)) AS `seen`
 FROM `aircraft_days`

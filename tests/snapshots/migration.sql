@@ -39,7 +39,7 @@ adopted_marks AS (
             AND `row_kind` = 'marker'
     ) s ON `ds` = `stored_day`
     WHERE (`ds` = 'keys_tailnum' OR `ds` BETWEEN '19000101' AND '29991231')
-        AND (`ds` = 'keys_tailnum' OR `format_version` = 1 AND `revision` > 0 AND `stored_day` IS NOT NULL)
+        AND (`ds` = 'keys_tailnum' OR `format_version` = 1 AND `stored_day` IS NOT NULL)
     ORDER BY `is_own` DESC, `highest_id` DESC
     LIMIT 1
 ),
@@ -78,32 +78,97 @@ WHERE FAILIF(
     'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
 );
 
--- Convert the records of aircraft_days
+-- Convert aircraft_bitmaps to format 2
 WITH
 -- Count the records of format 1. Fail unless all were stored under this job file.
 checked AS (
     SELECT COUNT(*) AS `days`
     FROM `aircraft_days`
     WHERE `ds` BETWEEN '19000101' AND '29991231'
-        AND SUBSTR(`layout`, 1, 1) <> ' '
-    HAVING IF(COUNT(*) = 0, TRUE, FAILIF(
-        MAX(`layout`) <> '6d2b1221ca571726' OR MIN(`layout`) <> '6d2b1221ca571726',
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
-    ))
+        AND `format_version` = 1
+    HAVING FAILIF(
+        COUNT(IF(`layout` NOT LIKE ' %' AND `layout` <> '6d2b1221ca571726', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
+    )
+),
+-- The records of format 1, with their new layout.
+old_records AS (
+    SELECT /*+ MAPJOIN(c) */
+        `ds` AS `day`,
+        `format_version`, `layout`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`,
+        IF(`layout` = '6d2b1221ca571726', CONCAT(
+            ' source.name=609960a4 source.rows=c0597c3f job.functions=daa0eec6',
+            ' tailnum_uv=35ab2f2b carrier=53b97c2b origin=8a3938e3'
+        ), `layout`) AS `new_layout`
+    FROM `aircraft_days`
+    JOIN checked c ON c.`days` > 0
+    WHERE `ds` BETWEEN '19000101' AND '29991231'
+        AND `format_version` = 1
+),
+-- A marker that differs from its record is of an unfinished run, and stays unreadable.
+finished AS (
+    SELECT r.`day`, r.`new_layout`
+    FROM old_records r
+    JOIN (
+        SELECT *
+        FROM `aircraft_bitmaps`
+        WHERE `ds` BETWEEN '19000101' AND '29991231'
+            AND `format_version` = 1
+    ) m ON r.`day` = m.`ds`
+        AND r.`revision` <=> m.`revision`
+        AND r.`source_rows` <=> m.`source_rows`
+        AND r.`tailnum_highest_id` <=> m.`tailnum_highest_id`
+        AND r.`tailnum_digest` <=> m.`tailnum_digest`
+)
+INSERT OVERWRITE TABLE `aircraft_bitmaps` PARTITION (`ds`)
+SELECT /*+ MAPJOIN(d) */
+    t.`row_kind`, t.`id_column`, t.`carrier`, t.`origin`, t.`shard`, t.`ids`, t.`day_ids`,
+    IF(t.`format_version` = 1, 2L, t.`format_version`) AS `format_version`,
+    IF(t.`format_version` = 1, d.`new_layout`, t.`layout`) AS `layout`,
+    t.`revision`, t.`source_rows`, t.`tailnum_highest_id`,
+    IF(t.`format_version` = 1, IF(t.`tailnum_highest_id` IS NULL, NULL, 0L), t.`tailnum_digest`) AS `tailnum_digest`,
+    t.`ds`
+FROM `aircraft_bitmaps` t
+JOIN finished d ON t.`ds` = d.`day`
+WHERE `ds` > '';
+
+-- Convert aircraft_days to format 2
+WITH
+-- Count the records of format 1. Fail unless all were stored under this job file.
+checked AS (
+    SELECT COUNT(*) AS `days`
+    FROM `aircraft_days`
+    WHERE `ds` BETWEEN '19000101' AND '29991231'
+        AND `format_version` = 1
+    HAVING FAILIF(
+        COUNT(IF(`layout` NOT LIKE ' %' AND `layout` <> '6d2b1221ca571726', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
+    )
+),
+-- The records of format 1, with their new layout.
+old_records AS (
+    SELECT /*+ MAPJOIN(c) */
+        `ds` AS `day`,
+        `format_version`, `layout`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`,
+        IF(`layout` = '6d2b1221ca571726', CONCAT(
+            ' source.name=609960a4 source.rows=c0597c3f job.functions=daa0eec6',
+            ' tailnum_uv=35ab2f2b carrier=53b97c2b origin=8a3938e3'
+        ), `layout`) AS `new_layout`
+    FROM `aircraft_days`
+    JOIN checked c ON c.`days` > 0
+    WHERE `ds` BETWEEN '19000101' AND '29991231'
+        AND `format_version` = 1
 )
 INSERT OVERWRITE TABLE `aircraft_days` PARTITION (`ds`)
-SELECT /*+ MAPJOIN(c) */
-    t.`format_version`,
-    CONCAT(
-        ' source.name=609960a4 source.rows=c0597c3f job.functions=daa0eec6',
-        ' tailnum_uv=35ab2f2b carrier=53b97c2b origin=8a3938e3'
-    ) AS `layout`,
-    t.`revision`, t.`source_rows`, t.`tailnum_highest_id`, t.`tailnum_digest`, t.`ds`
+SELECT /*+ MAPJOIN(d) */
+    IF(t.`format_version` = 1, 2L, t.`format_version`) AS `format_version`,
+    IF(t.`format_version` = 1, d.`new_layout`, t.`layout`) AS `layout`,
+    t.`revision`, t.`source_rows`, t.`tailnum_highest_id`,
+    IF(t.`format_version` = 1, IF(t.`tailnum_highest_id` IS NULL, NULL, 0L), t.`tailnum_digest`) AS `tailnum_digest`,
+    t.`ds`
 FROM `aircraft_days` t
-JOIN checked c ON c.`days` > 0
-WHERE `ds` BETWEEN '19000101' AND '29991231'
-    AND SUBSTR(`layout`, 1, 1) <> ' '
-    AND `ds` > '';
+JOIN old_records d ON t.`ds` = d.`day`
+WHERE `ds` > '';
 
 -- Create aircraft_stage
 CREATE TABLE IF NOT EXISTS `aircraft_stage` (

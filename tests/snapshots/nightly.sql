@@ -240,11 +240,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM other_days r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -376,19 +376,19 @@ guards AS (
         SELECT COUNT(*) AS `found`
         FROM `aircraft_days`
         WHERE `ds` > ''
-            AND REGEXP_REPLACE(`layout`, CONCAT(
+            AND (`format_version` <> 2 OR REGEXP_REPLACE(`layout`, CONCAT(
                 ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
                 '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3',
                 '|columns.9.13.6.8=964ce1fb|job.tables=9807f199)'
             ), '')
                 RLIKE CONCAT(
-                '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-                '|origin|columns.9.13.6.8|job.tables)='
-            )
+                ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin',
+                '|columns.9.13.6.8|job.tables)='
+            ))
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -510,7 +510,7 @@ bucket_digests AS (
     GROUP BY `bucket`, `ids_before`, `size`
     HAVING FAILIF(
         COUNT(`key`) <> `size`,
-        'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+        'The source\'s keys changed while they were numbered, so aircraft_tailnum_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
     )
 ),
 -- Name the batch by its label, its first dense ID and its digest.
@@ -571,7 +571,7 @@ FROM compared
 JOIN since_staging g ON 1 = 1
 WHERE FAILIF(
     NOT (`written_digest` <=> `digest`),
-    'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+    'The source\'s keys changed while they were numbered, so aircraft_tailnum_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
 )
     AND FAILIF(
         `entries_gained` <> 0 OR `digest_gained` <> 0 OR `later_batches` > 1
@@ -785,11 +785,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM marks r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -941,21 +941,21 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3',
             '|columns.9.13.6.8=964ce1fb)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin|columns.9.13.6.8)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin',
+            '|columns.9.13.6.8)='
         ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -1139,21 +1139,21 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3',
             '|columns.9.13.6.8=964ce1fb)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin|columns.9.13.6.8)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin',
+            '|columns.9.13.6.8)='
         ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(

@@ -265,11 +265,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM other_days r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of fleet were made with another dictionary: fleet_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -400,20 +400,20 @@ guards AS (
         SELECT COUNT(*) AS `found`
         FROM `fleet_days`
         WHERE `ds` > ''
-            AND REGEXP_REPLACE(`layout`, CONCAT(
+            AND (`format_version` <> 2 OR REGEXP_REPLACE(`layout`, CONCAT(
                 ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
                 '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|origin=8a3938e3|to_lax=51a342f7',
                 '|newcomers=462b9fb0|flights=5bf8058d|per_aircraft=5381d721',
                 '|columns.10.13.9.11=29d0a7fd|job.tables=e56ff3da)'
             ), '')
                 RLIKE CONCAT(
-                '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin',
-                '|to_lax|newcomers|flights|per_aircraft|columns.10.13.9.11|job.tables)='
-            )
+                ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin|to_lax',
+                '|newcomers|flights|per_aircraft|columns.10.13.9.11|job.tables)='
+            ))
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of fleet were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -538,7 +538,7 @@ bucket_digests AS (
     GROUP BY `bucket`, `ids_before`, `size`
     HAVING FAILIF(
         COUNT(`key`) <> `size`,
-        'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+        'The source\'s keys changed while they were numbered, so fleet_tailnum_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
     )
 ),
 -- Name the batch by its label, its first dense ID and its digest.
@@ -599,7 +599,7 @@ FROM compared
 JOIN since_staging g ON 1 = 1
 WHERE FAILIF(
     NOT (`written_digest` <=> `digest`),
-    'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+    'The source\'s keys changed while they were numbered, so fleet_tailnum_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
 )
     AND FAILIF(
         `entries_gained` <> 0 OR `digest_gained` <> 0 OR `later_batches` > 1
@@ -832,11 +832,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM marks r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`tailnum_highest_id`, r.`tailnum_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`tailnum_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
+            0) <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of fleet were made with another dictionary: fleet_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -935,22 +935,22 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|origin=8a3938e3|to_lax=51a342f7',
             '|newcomers=462b9fb0|flights=5bf8058d|per_aircraft=5381d721',
             '|columns.10.13.9.11=29d0a7fd)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin',
-            '|to_lax|newcomers|flights|per_aircraft|columns.10.13.9.11)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin|to_lax',
+            '|newcomers|flights|per_aircraft|columns.10.13.9.11)='
         ), 1, NULL)) > 0,
-        'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of fleet were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in fleet_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -1120,36 +1120,39 @@ stored_history AS (
     WHERE `ds` BETWEEN '20130101' AND '29991231'
         AND `id_column` IN ('tailnum')
 ),
--- Where each window starts.
-window_starts AS (
-    SELECT `result_ds`, `window_name`, `first_ds`
+-- The time before each window, as a stretch of numbered days.
+pasts AS (
+    SELECT
+        `result_ds`, `window_name`, `first_ds`,
+        0 AS `first_day`,
+        DATEDIFF(TO_DATE(`first_ds`, 'yyyymmdd'), TO_DATE('19000101', 'yyyymmdd'), 'dd') AS `last_day`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `first_ds`
 ),
--- For each day, the next day on which a window starts.
+-- For each stored day, the last day before the next window starts.
 next_starts AS (
-    SELECT /*+ MAPJOIN(s) */ r.`ds`, MIN(s.`first_ds`) AS `first_ds`
+    SELECT /*+ MAPJOIN(p) */ r.`ds`, MIN(p.`last_day`) AS `day`
     FROM stored_records r
-    JOIN window_starts s ON r.`ds` < s.`first_ds`
+    JOIN pasts p ON r.`ds` < p.`first_ds`
     GROUP BY r.`ds`
 ),
 -- Unites the days that lie before the same windows, so that each is merged once.
-stretches AS (
+earlier AS (
     SELECT /*+ MAPJOIN(s) */
-        s.`first_ds`, h.`id_column`, h.`shard`,
+        s.`day`, h.`id_column`, h.`shard`,
         bitmap_merge(h.`ids`) AS `ids`
     FROM stored_history h
     JOIN next_starts s ON h.`ds` = s.`ds`
-    GROUP BY s.`first_ds`, h.`id_column`, h.`shard`
+    GROUP BY s.`day`, h.`id_column`, h.`shard`
 ),
 -- The IDs that were seen before each window.
 seen_before AS (
-    SELECT /*+ MAPJOIN(s) */
-        s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`,
-        bitmap_merge(h.`ids`) AS `ids`
-    FROM stretches h
-    JOIN window_starts s ON h.`first_ds` <= s.`first_ds`
-    GROUP BY s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`
+    SELECT /*+ MAPJOIN(w) */
+        w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`,
+        bitmap_merge(b.`ids`) AS `ids`
+    FROM earlier b
+    JOIN pasts w ON b.`day` BETWEEN w.`first_day` AND w.`last_day`
+    GROUP BY w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`
 ),
 -- Takes away the IDs seen before, which leaves the new ones.
 with_new AS (
@@ -1247,22 +1250,22 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|origin=8a3938e3|to_lax=51a342f7',
             '|newcomers=462b9fb0|flights=5bf8058d|per_aircraft=5381d721',
             '|columns.10.13.9.11=29d0a7fd)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin',
-            '|to_lax|newcomers|flights|per_aircraft|columns.10.13.9.11)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin|to_lax',
+            '|newcomers|flights|per_aircraft|columns.10.13.9.11)='
         ), 1, NULL)) > 0,
-        'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of fleet were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in fleet_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -1464,36 +1467,39 @@ stored_history AS (
     WHERE `ds` BETWEEN '20130101' AND '29991231'
         AND `id_column` IN ('tailnum')
 ),
--- Where each window starts.
-window_starts AS (
-    SELECT `result_ds`, `window_name`, `first_ds`
+-- The time before each window, as a stretch of numbered days.
+pasts AS (
+    SELECT
+        `result_ds`, `window_name`, `first_ds`,
+        0 AS `first_day`,
+        DATEDIFF(TO_DATE(`first_ds`, 'yyyymmdd'), TO_DATE('19000101', 'yyyymmdd'), 'dd') AS `last_day`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `first_ds`
 ),
--- For each day, the next day on which a window starts.
+-- For each stored day, the last day before the next window starts.
 next_starts AS (
-    SELECT /*+ MAPJOIN(s) */ r.`ds`, MIN(s.`first_ds`) AS `first_ds`
+    SELECT /*+ MAPJOIN(p) */ r.`ds`, MIN(p.`last_day`) AS `day`
     FROM stored_records r
-    JOIN window_starts s ON r.`ds` < s.`first_ds`
+    JOIN pasts p ON r.`ds` < p.`first_ds`
     GROUP BY r.`ds`
 ),
 -- Unites the days that lie before the same windows, so that each is merged once.
-stretches AS (
+earlier AS (
     SELECT /*+ MAPJOIN(s) */
-        s.`first_ds`, h.`id_column`, h.`shard`,
+        s.`day`, h.`id_column`, h.`shard`,
         bitmap_merge(h.`ids`) AS `ids`
     FROM stored_history h
     JOIN next_starts s ON h.`ds` = s.`ds`
-    GROUP BY s.`first_ds`, h.`id_column`, h.`shard`
+    GROUP BY s.`day`, h.`id_column`, h.`shard`
 ),
 -- The IDs that were seen before each window.
 seen_before AS (
-    SELECT /*+ MAPJOIN(s) */
-        s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`,
-        bitmap_merge(h.`ids`) AS `ids`
-    FROM stretches h
-    JOIN window_starts s ON h.`first_ds` <= s.`first_ds`
-    GROUP BY s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`
+    SELECT /*+ MAPJOIN(w) */
+        w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`,
+        bitmap_merge(b.`ids`) AS `ids`
+    FROM earlier b
+    JOIN pasts w ON b.`day` BETWEEN w.`first_day` AND w.`last_day`
+    GROUP BY w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`
 ),
 -- Takes away the IDs seen before, which leaves the new ones.
 with_new AS (
@@ -1595,22 +1601,22 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|origin=8a3938e3|to_lax=51a342f7',
             '|newcomers=462b9fb0|flights=5bf8058d|per_aircraft=5381d721',
             '|columns.10.13.9.11=29d0a7fd)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin',
-            '|to_lax|newcomers|flights|per_aircraft|columns.10.13.9.11)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin|to_lax',
+            '|newcomers|flights|per_aircraft|columns.10.13.9.11)='
         ), 1, NULL)) > 0,
-        'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of fleet were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in fleet_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(

@@ -131,7 +131,7 @@ entries AS (
     WHERE NOT `batch` LIKE '%@%@%'
         AND FAILIF(
             NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
-            'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+            'A key for analytics.user_dictionary is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
         )
 ),
 -- Hash each entry.
@@ -352,11 +352,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM other_days r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`user_id_highest_id`, r.`user_id_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`user_id_highest_id`, r.`user_id_digest`
     HAVING NOT FAILIF(
         r.`user_id_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`user_id_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
+            0) <> r.`user_id_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`user_id_highest_id`),
         'Some days of shop were made with another dictionary: analytics.user_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -364,11 +364,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM other_days r
     LEFT OUTER JOIN batches_2 b ON 1 = 1
-    GROUP BY r.`ds`, r.`device_highest_id`, r.`device_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`device_highest_id`, r.`device_digest`
     HAVING NOT FAILIF(
         r.`device_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`device_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
+            0) <> r.`device_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`device_highest_id`),
         'Some days of shop were made with another dictionary: analytics.shop_device_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -413,7 +413,7 @@ events AS (
         CASE
             WHEN FAILIF(
                 NOT (CAST(CAST(`user_id` AS BIGINT) AS STRING) <=> CAST(`user_id` AS STRING)),
-                'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+                'A key for analytics.user_dictionary is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
             )
             THEN CAST(`user_id` AS BIGINT)
         END AS `user_id_uv`,
@@ -469,7 +469,7 @@ entries AS (
     WHERE `batch` > ''
         AND FAILIF(
             NOT (CAST(CAST(`key` AS BIGINT) AS STRING) <=> CAST(`key` AS STRING)),
-            'A key such as 007 or 1.5 is not a plain BIGINT. Declare the key type as string.'
+            'A key for analytics.user_dictionary is not a plain BIGINT, as with 007 or 1.5. Declare the key type as string.'
         )
 ),
 -- Read the dictionary.
@@ -551,21 +551,21 @@ guards AS (
         SELECT COUNT(*) AS `found`
         FROM `analytics`.`shop_days`
         WHERE `ds` > ''
-            AND REGEXP_REPLACE(`layout`, CONCAT(
+            AND (`format_version` <> 2 OR REGEXP_REPLACE(`layout`, CONCAT(
                 ' (source.name=b3c6a37c|source.rows=5fd3cd62|job.functions=daa0eec6',
                 '|job.settings=cf1cbb66|user_id_uv=740d3a21|device_uv=f2321fa7|country=876ad996',
                 '|channel=c0afd554|is_member=32ddf05f|buyers=070ecd3e|pv=5bf8058d|gmv=7927dc0f',
                 '|per_buyer=ce08f464|columns.15.18.8.14=149608be|job.tables=54874180)'
             ), '')
                 RLIKE CONCAT(
-                '^[^ ]| (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
+                ' (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
                 '|country|channel|is_member|buyers|pv|gmv|per_buyer|columns.15.18.8.14',
                 '|job.tables)='
-            )
+            ))
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'The days of shop were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of shop were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -702,7 +702,7 @@ bucket_digests AS (
     GROUP BY `bucket`, `ids_before`, `size`
     HAVING FAILIF(
         COUNT(`key`) <> `size`,
-        'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+        'The source\'s keys changed while they were numbered, so analytics.user_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
     )
 ),
 -- Name the batch by its label, its first dense ID and its digest.
@@ -763,7 +763,7 @@ FROM compared
 JOIN since_staging g ON 1 = 1
 WHERE FAILIF(
     NOT (`written_digest` <=> `digest`),
-    'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+    'The source\'s keys changed while they were numbered, so analytics.user_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
 )
     AND FAILIF(
         `entries_gained` <> 0 OR `digest_gained` <> 0 OR `later_batches` > 1
@@ -841,7 +841,7 @@ bucket_digests AS (
     GROUP BY `bucket`, `ids_before`, `size`
     HAVING FAILIF(
         COUNT(`key`) <> `size`,
-        'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+        'The source\'s keys changed while they were numbered, so analytics.shop_device_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
     )
 ),
 -- Name the batch by its label, its first dense ID and its digest.
@@ -902,7 +902,7 @@ FROM compared
 JOIN since_staging g ON 1 = 1
 WHERE FAILIF(
     NOT (`written_digest` <=> `digest`),
-    'The source\'s keys changed while they were numbered, so nothing was written. Run again once the source is complete, and use no RAND() in a filter or key.'
+    'The source\'s keys changed while they were numbered, so analytics.shop_device_dictionary was not written. Run again once the source is complete, and use no RAND() in a filter or key.'
 )
     AND FAILIF(
         `entries_gained` <> 0 OR `digest_gained` <> 0 OR `later_batches` > 1
@@ -1190,11 +1190,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM marks r
     LEFT OUTER JOIN batches b ON 1 = 1
-    GROUP BY r.`ds`, r.`user_id_highest_id`, r.`user_id_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`user_id_highest_id`, r.`user_id_digest`
     HAVING NOT FAILIF(
         r.`user_id_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`user_id_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
+            0) <> r.`user_id_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`user_id_highest_id`),
         'Some days of shop were made with another dictionary: analytics.user_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -1202,11 +1202,11 @@ guards AS (
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
     FROM marks r
     LEFT OUTER JOIN batches_2 b ON 1 = 1
-    GROUP BY r.`ds`, r.`device_highest_id`, r.`device_digest`
+    GROUP BY r.`ds`, r.`format_version`, r.`device_highest_id`, r.`device_digest`
     HAVING NOT FAILIF(
         r.`device_highest_id` IS NOT NULL
-            AND (COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
-            0) <> MAX(IF(r.`format_version` = 1, 0, r.`device_digest`))
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
+            0) <> r.`device_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`device_highest_id`),
         'Some days of shop were made with another dictionary: analytics.shop_device_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -1390,23 +1390,23 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=b3c6a37c|source.rows=5fd3cd62|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|user_id_uv=740d3a21|device_uv=f2321fa7|country=876ad996',
             '|channel=c0afd554|is_member=32ddf05f|buyers=070ecd3e|pv=5bf8058d|gmv=7927dc0f',
             '|per_buyer=ce08f464|columns.15.18.8.14=149608be)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
+            ' (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
             '|country|channel|is_member|buyers|pv|gmv|per_buyer|columns.15.18.8.14)='
         ), 1, NULL)) > 0,
-        'The days of shop were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of shop were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`user_id_highest_id` <=> r.`user_id_highest_id` AND m.`user_id_digest` <=> r.`user_id_digest`
             AND m.`device_highest_id` <=> r.`device_highest_id` AND m.`device_digest` <=> r.`device_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in analytics.shop_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -1643,23 +1643,23 @@ guards AS (
     LEFT OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=b3c6a37c|source.rows=5fd3cd62|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|user_id_uv=740d3a21|device_uv=f2321fa7|country=876ad996',
             '|channel=c0afd554|is_member=32ddf05f|buyers=070ecd3e|pv=5bf8058d|gmv=7927dc0f',
             '|per_buyer=ce08f464|columns.15.18.8.14=149608be)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
+            ' (source.name|source.rows|job.functions|job.settings|user_id_uv|device_uv',
             '|country|channel|is_member|buyers|pv|gmv|per_buyer|columns.15.18.8.14)='
         ), 1, NULL)) > 0,
-        'The days of shop were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of shop were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`user_id_highest_id` <=> r.`user_id_highest_id` AND m.`user_id_digest` <=> r.`user_id_digest`
             AND m.`device_highest_id` <=> r.`device_highest_id` AND m.`device_digest` <=> r.`device_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in analytics.shop_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(

@@ -90,36 +90,39 @@ stored_history AS (
         AND `ds` >= '20130101'
         AND `id_column` IN ('tailnum')
 ),
--- Where each window starts.
-window_starts AS (
-    SELECT `result_ds`, `window_name`, `first_ds`
+-- The time before each window, as a stretch of numbered days.
+pasts AS (
+    SELECT
+        `result_ds`, `window_name`, `first_ds`,
+        0 AS `first_day`,
+        DATEDIFF(TO_DATE(`first_ds`, 'yyyymmdd'), TO_DATE('19000101', 'yyyymmdd'), 'dd') AS `last_day`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `first_ds`
 ),
--- For each day, the next day on which a window starts.
+-- For each stored day, the last day before the next window starts.
 next_starts AS (
-    SELECT /*+ MAPJOIN(s) */ r.`ds`, MIN(s.`first_ds`) AS `first_ds`
+    SELECT /*+ MAPJOIN(p) */ r.`ds`, MIN(p.`last_day`) AS `day`
     FROM stored_records r
-    JOIN window_starts s ON r.`ds` < s.`first_ds`
+    JOIN pasts p ON r.`ds` < p.`first_ds`
     GROUP BY r.`ds`
 ),
 -- Unites the days that lie before the same windows, so that each is merged once.
-stretches AS (
+earlier AS (
     SELECT /*+ MAPJOIN(s) */
-        s.`first_ds`, h.`id_column`, h.`shard`,
+        s.`day`, h.`id_column`, h.`shard`,
         bitmap_merge(h.`ids`) AS `ids`
     FROM stored_history h
     JOIN next_starts s ON h.`ds` = s.`ds`
-    GROUP BY s.`first_ds`, h.`id_column`, h.`shard`
+    GROUP BY s.`day`, h.`id_column`, h.`shard`
 ),
 -- The IDs that were seen before each window.
 seen_before AS (
-    SELECT /*+ MAPJOIN(s) */
-        s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`,
-        bitmap_merge(h.`ids`) AS `ids`
-    FROM stretches h
-    JOIN window_starts s ON h.`first_ds` <= s.`first_ds`
-    GROUP BY s.`result_ds`, s.`window_name`, h.`id_column`, h.`shard`
+    SELECT /*+ MAPJOIN(w) */
+        w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`,
+        bitmap_merge(b.`ids`) AS `ids`
+    FROM earlier b
+    JOIN pasts w ON b.`day` BETWEEN w.`first_day` AND w.`last_day`
+    GROUP BY w.`result_ds`, w.`window_name`, b.`id_column`, b.`shard`
 ),
 -- Takes away the IDs seen before, which leaves the new ones.
 with_new AS (
@@ -197,21 +200,21 @@ guards AS (
     FULL OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|origin=8a3938e3|to_lax=51a342f7',
             '|newcomers=462b9fb0|flights=5bf8058d|per_aircraft=5381d721)'
         ), '')
             RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin',
-            '|to_lax|newcomers|flights|per_aircraft)='
+            ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|origin|to_lax',
+            '|newcomers|flights|per_aircraft)='
         ), 1, NULL)) > 0,
-        'The days of fleet were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+        'The days of fleet were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in fleet_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(

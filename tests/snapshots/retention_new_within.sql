@@ -79,59 +79,53 @@ stored_totals AS (
         AND `row_kind` = 'total'
         AND `id_column` IN ('tailnum')
 ),
--- Who was seen on each day. All the days before the first cohort are day 0.
-history AS (
+-- The record of each day that was run.
+stored_records_2 AS (
     SELECT
-        GREATEST(DATEDIFF(TO_DATE(`ds`, 'yyyymmdd'), TO_DATE('20121231', 'yyyymmdd'), 'dd'), 0) AS `day`,
-        `shard`,
-        bitmap_merge(`ids`) AS `ids`
-    FROM stored_totals
-    GROUP BY GREATEST(DATEDIFF(TO_DATE(`ds`, 'yyyymmdd'), TO_DATE('20121231', 'yyyymmdd'), 'dd'), 0), `shard`
+        `ds`, `format_version`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`, `layout`
+    FROM `aircraft_days`
+    WHERE `ds` < '20130103'
+        AND `ds` >= '20130101'
+        AND `revision` > 0
 ),
--- How many days a block may have.
-history_sizes AS (
-    SELECT `size`
-    FROM VALUES (1) AS sizes (`size`)
-),
--- Unites each block.
-history_blocks AS (
-    SELECT /*+ MAPJOIN(s) */
-        s.`size`,
-        d.`day` - d.`day` % s.`size` AS `start`,
-        d.`shard`,
-        bitmap_merge(d.`ids`) AS `ids`
-    FROM history d
-    JOIN history_sizes s ON 1 = 1
-    GROUP BY s.`size`, d.`day` - d.`day` % s.`size`, d.`shard`
-),
--- The stretch of days before each cohort.
-pasts AS (
-    SELECT `ds`, 0 AS `first_day`, `day` - 1 AS `last_day`
+-- Each cohort is a window of one day.
+cohort_days AS (
+    SELECT `ds`, `ds` AS `first_ds`
     FROM calendar
 ),
--- The blocks that have any IDs.
-history_starts AS (
-    SELECT /*+ MAPJOIN(s) */ s.`size`, d.`day` - d.`day` % s.`size` AS `start`
-    FROM history d
-    JOIN history_sizes s ON 1 = 1
-    GROUP BY s.`size`, d.`day` - d.`day` % s.`size`
+-- The time before each window, as a stretch of numbered days.
+pasts AS (
+    SELECT
+        `ds`, `first_ds`,
+        0 AS `first_day`,
+        DATEDIFF(TO_DATE(`first_ds`, 'yyyymmdd'), TO_DATE('19000101', 'yyyymmdd'), 'dd') AS `last_day`
+    FROM cohort_days
+    GROUP BY `ds`, `first_ds`
 ),
--- For each stretch, the largest blocks that fit inside it.
-history_covers AS (
-    SELECT /*+ MAPJOIN(b) */ w.`ds`, b.`size`, b.`start`
-    FROM pasts w
-    JOIN history_starts b ON b.`start` >= w.`first_day`
-        AND b.`start` + b.`size` - 1 <= w.`last_day`
-    WHERE NOT (b.`start` - b.`start` % (b.`size` * 4) >= w.`first_day`
-        AND b.`start` - b.`start` % (b.`size` * 4) + b.`size` * 4 - 1 <= w.`last_day`)
+-- For each stored day, the last day before the next window starts.
+next_starts AS (
+    SELECT /*+ MAPJOIN(p) */ r.`ds`, MIN(p.`last_day`) AS `day`
+    FROM stored_records_2 r
+    JOIN pasts p ON r.`ds` < p.`first_ds`
+    GROUP BY r.`ds`
 ),
--- The IDs that were seen before each cohort's day.
+-- Unites the days that lie before the same windows, so that each is merged once.
+earlier AS (
+    SELECT /*+ MAPJOIN(s) */
+        s.`day`, h.`id_column`, h.`shard`,
+        bitmap_merge(h.`ids`) AS `ids`
+    FROM stored_totals h
+    JOIN next_starts s ON h.`ds` = s.`ds`
+    GROUP BY s.`day`, h.`id_column`, h.`shard`
+),
+-- The IDs that were seen before each window.
 seen_before AS (
-    SELECT /*+ MAPJOIN(c) */ c.`ds`, b.`shard`, bitmap_merge(b.`ids`) AS `ids`
-    FROM history_blocks b
-    JOIN history_covers c ON b.`size` = c.`size`
-        AND b.`start` = c.`start`
-    GROUP BY c.`ds`, b.`shard`
+    SELECT /*+ MAPJOIN(w) */
+        w.`ds`, b.`id_column`, b.`shard`,
+        bitmap_merge(b.`ids`) AS `ids`
+    FROM earlier b
+    JOIN pasts w ON b.`day` BETWEEN w.`first_day` AND w.`last_day`
+    GROUP BY w.`ds`, b.`id_column`, b.`shard`
 ),
 -- Takes away the IDs seen before, which leaves the new ones.
 with_new AS (
@@ -218,18 +212,18 @@ later_covers AS (
     FROM halves w
     JOIN later_starts b ON b.`start` >= w.`first_day`
         AND b.`start` + b.`size` - 1 <= w.`last_day`
-    WHERE NOT (b.`start` - b.`start` % (b.`size` * 4) >= w.`first_day`
+    WHERE b.`size` = 16 OR NOT (b.`start` - b.`start` % (b.`size` * 4) >= w.`first_day`
         AND b.`start` - b.`start` % (b.`size` * 4) + b.`size` * 4 - 1 <= w.`last_day`)
 ),
 -- Who was active in each of those stretches.
 returns AS (
-    SELECT /*+ MAPJOIN(c) */
-        c.`first_day`, c.`last_day`, b.`shard`,
+    SELECT /*+ MAPJOIN(w) */
+        w.`first_day`, w.`last_day`, b.`shard`,
         bitmap_merge(b.`ids`) AS `ids`
     FROM later_blocks b
-    JOIN later_covers c ON b.`size` = c.`size`
-        AND b.`start` = c.`start`
-    GROUP BY c.`first_day`, c.`last_day`, b.`shard`
+    JOIN later_covers w ON b.`size` = w.`size`
+        AND b.`start` = w.`start`
+    GROUP BY w.`first_day`, w.`last_day`, b.`shard`
 ),
 -- Those of each cohort who had not come back before each cut.
 away_at_cut AS (
@@ -257,7 +251,7 @@ overlaps AS (
     GROUP BY c.`ds`, c.`origin`, w.`offset_days`
 ),
 -- The record of each day that was run.
-stored_records_2 AS (
+stored_records_3 AS (
     SELECT
         `ds`, `format_version`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`, `layout`
     FROM `aircraft_days`
@@ -274,20 +268,11 @@ stored_markers AS (
         AND `row_kind` = 'marker'
 ),
 -- The record of each day that was run.
-stored_records_3 AS (
-    SELECT
-        `ds`, `format_version`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`, `layout`
-    FROM `aircraft_days`
-    WHERE (`ds` BETWEEN '20130101' AND '20130103')
-        AND `ds` >= '20130101'
-        AND `revision` > 0
-),
--- The record of each day that was run.
 stored_records_4 AS (
     SELECT
         `ds`, `format_version`, `revision`, `source_rows`, `tailnum_highest_id`, `tailnum_digest`, `layout`
     FROM `aircraft_days`
-    WHERE `ds` < '20130103'
+    WHERE (`ds` BETWEEN '20130101' AND '20130103')
         AND `ds` >= '20130101'
         AND `revision` > 0
 ),
@@ -303,24 +288,21 @@ stored_records_5 AS (
 -- Each of these gives no rows, or fails the job.
 guards AS (
     SELECT 1 AS `fault`
-    FROM stored_records_2 r
+    FROM stored_records_3 r
     FULL OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3)'
         ), '')
-            RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin)='
-        ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+            RLIKE ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin)=', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -331,8 +313,9 @@ guards AS (
     SELECT 1 AS `fault`
     FROM (
         SELECT COUNT(*) AS `found`
-        FROM stored_records_3
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' origin=') = 0
+        FROM stored_records_4
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0 OR INSTR(`layout`, ' origin=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
@@ -342,8 +325,9 @@ guards AS (
     SELECT 1 AS `fault`
     FROM (
         SELECT COUNT(*) AS `found`
-        FROM stored_records_4
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0
+        FROM stored_records_2
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
@@ -354,7 +338,8 @@ guards AS (
     FROM (
         SELECT COUNT(*) AS `found`
         FROM stored_records_5
-        WHERE INSTR(`layout`, ' tailnum_uv=') = 0
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' tailnum_uv=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,

@@ -16,7 +16,7 @@ from ....core import InputError, Script, Step, TableName
 from ....core.errors import did_you_mean
 from ....core.limits import LONGEST_LIFECYCLE
 from ....core.script import set_statements
-from ....core.settings import DECIMAL_SETTINGS, SQL_MODE, only_tunes
+from ....core.settings import DECIMAL_SETTINGS, SQL_MODE
 from ....core.text import function_prefix
 from ....densify import DEFAULT_BUCKETS, MAX_BUCKETS, Dictionary
 from ....dialect.lexer import code
@@ -159,16 +159,6 @@ class Job(Section):
     @property
     def sql_settings(self) -> dict[str, str]:
         return SQL_MODE | (DECIMAL_SETTINGS if self._has_decimals else {}) | self.settings
-
-    @property
-    def value_settings(self) -> dict[str, str]:
-        """Those of `sql_settings` that may change what the job stores."""
-        return {name: value for name, value in self.sql_settings.items() if not only_tunes(name)}
-
-    @property
-    def tuning_settings(self) -> dict[str, str]:
-        """Those of `udf_settings` that cannot."""
-        return {name: value for name, value in self.udf_settings.items() if only_tunes(name)}
 
     def script(self, *steps: Step) -> Script:
         return Script(steps, self.sql_settings)

@@ -6,6 +6,7 @@ from ....core import identifier
 from ....core.guards import exact_cast, exact_number, exact_text, fail_if, guarded
 from ....core.query import WithStep
 from ....core.text import aliased
+from ....core.types import EXACT_AS_TEXT
 from ....dialect.lexer import code, expression
 from ...columns import uv_column
 from ...freshness import SEEN, Watched, recorded_rows
@@ -13,9 +14,6 @@ from .job import Job
 from .periods import Period
 from .sections import Dimension, Id
 
-INTEGERS = {"TINYINT", "SMALLINT", "INT", "BIGINT"}
-TEXT = {"STRING", "VARCHAR", "CHAR"}
-EXACT_AS_TEXT = TEXT | INTEGERS | {"DECIMAL", "DATE", "BOOLEAN"}
 IS_SEEN = f"`layout` LIKE '{SEEN}%'"  # the row of `<name>_days` that has a day's `Seen`
 
 

@@ -39,7 +39,7 @@ def changes(tables: Tables, state: State, *, renamed: bool) -> Iterator[Step]:
         # Once the bitmaps are gone, no mark says anything about a dictionary.
         marks = {name: "NULL" for id in job.id for name in mark_columns(id.column)}
         yield from _updates("Clear the digests of the dropped bitmaps", days, marks, lots)
-    yield from migration(tables, state, lots, has_bitmaps=not dropped)
+    yield from migration(tables, state, lots)
     source = layout.parts(job)[layout.SOURCE]
     if any(parts.get(layout.SOURCE, source) != source for parts in layouts.values()):
         start = literal(layout.as_text({layout.SOURCE: source}))

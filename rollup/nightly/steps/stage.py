@@ -19,6 +19,7 @@ from ..description.job import Job
 from ..description.source import key_column, source_rows
 from ..stored import layout
 from ..stored.erasures import erasure_fault
+from ..stored.old_formats import other_format
 from ..stored.tables import Tables
 from .due import DueDays
 
@@ -29,7 +30,7 @@ def stage(tables: Tables, due: DueDays) -> Step:
         tables.days.name,
         layout.layout_message(job),
         "`ds` > ''",
-        layout.conflict(tables.current_parts),
+        f"({other_format(job)} OR {layout.conflict(tables.current_parts)})",
     )
     faults = [*due.faults, other_layouts, erasure_fault(job, due.days[0])]
     insert = tables.stage.overwrite(_key_rows(tables, due), _day_rows(tables, due), faults=faults)

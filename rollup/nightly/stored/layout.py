@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from ....core import literal
 from ....core.layout import nested
-from ....core.settings import DECIMAL_SETTINGS, SQL_MODE
+from ....core.settings import DECIMAL_SETTINGS, SQL_MODE, only_tunes
 from ....dialect.spelling import canonical
 from ..description.job import Job
 from ..description.sections import Id
@@ -58,8 +58,8 @@ def id_meaning(id: Id) -> str:
 
 
 def own_value_settings(job: Job) -> dict[str, str]:
-    """Less those that mcbitmap sets anyway, so that spelling them out is no change."""
-    given = {name: value.strip().lower() for name, value in job.value_settings.items()}
+    """Those that may change what the job stores, less those that mcbitmap sets anyway."""
+    given = {k: value.strip().lower() for k, value in job.settings.items() if not only_tunes(k)}
     return dict(given.items() - (SQL_MODE | DECIMAL_SETTINGS).items())
 
 
@@ -72,9 +72,9 @@ def from_text(layout: str) -> dict[str, str]:
 
 
 def conflict(listed: Mapping[str, str], layout: str = "`layout`") -> str:
-    """SQL: the stored layout is of another format, or gives one of these names another meaning."""
+    """SQL: the stored layout gives one of these names another meaning."""
     ours = _in_lines(f" ({'|'.join(as_text(listed).split())})")
-    theirs = _in_lines(f"^[^ ]| ({'|'.join(listed)})=")
+    theirs = _in_lines(f" ({'|'.join(listed)})=")
     return f"REGEXP_REPLACE({layout}, {ours}, '')\n    RLIKE {theirs}"
 
 
@@ -95,8 +95,9 @@ def position(name: str) -> str:
 
 def layout_message(job: Job) -> str:
     return (
-        f"The days of {job.name} were stored under another job file or format. mcbitmap run says "
-        "what differs, and migrates what it can. Then print this SQL again."
+        f"The days of {job.name} were stored under another job file or format. Run one day with "
+        "mcbitmap run, which migrates the tables of an earlier release or says what differs in the "
+        "job file. Then print this SQL again."
     )
 
 

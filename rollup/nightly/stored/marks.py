@@ -17,7 +17,7 @@ from ..description.job import Job
 from ..description.periods import ALL_DAYS, Period
 from ..description.sections import Id
 from .layout import dictionary_message
-from .old_formats import sealed_digest
+from .tables import IS_THIS_FORMAT
 
 
 def misfits(job: Job, id: Id, records: Relation) -> Select:
@@ -25,13 +25,13 @@ def misfits(job: Job, id: Id, records: Relation) -> Select:
     highest_id, digest = (f"r.{identifier(name)}" for name in mark_columns(id.column))
     found = f"COALESCE(SUM(IF(b.`first_id` <= {highest_id}, b.`digest`, 0)), 0)"
     too_few = f"COALESCE(SUM(b.`entries`), 0) < {highest_id}"
-    differs = f"{found} <> MAX({sealed_digest('r', digest)})\n    OR {too_few}"
+    differs = f"r.{IS_THIS_FORMAT} AND {found} <> {digest}\n    OR {too_few}"
     return Select(
         ["r.`ds`"],
         records,
         "r",
         [Join(batches(job.dictionary(id)), "b", kind="LEFT OUTER")],
-        group_by=["r.`ds`", highest_id, digest],
+        group_by=["r.`ds`", "r.`format_version`", highest_id, digest],
         having=[f"{highest_id} IS NOT NULL AND ({differs})"],
         hint="MAPJOIN(b)",
     )

@@ -1,8 +1,9 @@
 """All that a job does for tables that earlier releases wrote.
 
-Format 1 had one digest for a whole layout, which the first run converts. Its markers stay as they
-are. Its dictionary batches have no seal in their names, so a job adopts their entries: it keeps
-their highest ID and their digest in a record of its own. Days of format 2 may have no `Seen`.
+Format 1 had one digest for a whole layout, and its marks have the digest of batches with no seal in
+their names. The first run adopts those entries: it keeps their highest ID and their digest in a
+record of its own. It then converts each day's marker and record, so that no other SQL has to know
+format 1. Days of format 2 may have no `Seen`.
 """
 
 from __future__ import annotations
@@ -17,15 +18,16 @@ from ....core.query import Join, Select, UnionAll, WithStep
 from ....core.render import render
 from ....densify import Dictionary
 from ....densify.batches import SEALED, TERM, terms
-from ...columns import mark_columns, partition_name, uv_column
+from ...columns import mark_columns, marked_ids, partition_name, uv_column
 from ...freshness import Seen
 from ..description.job import Job
 from ..description.periods import ALL_DAYS
 from ..description.sections import Id
 from . import layout
 from .state import Record, State
-from .tables import Tables
+from .tables import FORMAT_VERSION, Table, Tables
 
+_IS_FORMAT_1 = "`format_version` = 1"
 # `forget` changes the digest for good.
 _ADOPTED_KEYS_CHANGED = (
     "COALESCE(`marked_digest` <> `old_digest` AND `marked_erased` = `old_erased`, FALSE)"
@@ -33,7 +35,7 @@ _ADOPTED_KEYS_CHANGED = (
 
 
 class OldJob(Job):
-    """A job whose dictionary has unsealed batches, so that its days may be of format 1."""
+    """A job whose days may be of format 1. Its questions are answered with no migration."""
 
     @classmethod
     def of(cls, job: Job) -> OldJob:
@@ -48,19 +50,21 @@ def recorded_layout(job: Job) -> str:
     return f"IF(`layout` = '{old}', {layout.as_sql(converted)}, `layout`)"
 
 
-def same_layout(marker: str, record: str) -> str:
-    """SQL: the rows under these two aliases have one layout."""
-    ours, theirs = (f"SUBSTR({row}.`layout`, {layout.AFTER_SOURCE})" for row in (marker, record))
-    return f"({marker}.`format_version` = 1 OR {ours} = {theirs})"
+def other_format(job: Job, row: str = "") -> str:
+    """SQL: the job cannot read this record. `row` is any alias, with its dot."""
+    if isinstance(job, OldJob):
+        return f"{row}`layout` NOT LIKE ' %'"  # `recorded_layout` could not convert it
+    return f"{row}`format_version` <> {FORMAT_VERSION}"
 
 
-def sealed_digest(record: str, digest: str) -> str:
-    """SQL for the part of a mark's digest that sealed batches give."""
-    return f"IF({record}.`format_version` = 1, 0, {digest})"
+def same_layout(job: Job) -> str:
+    """SQL: the marker `m` and the record `r` have one layout."""
+    same = " = ".join(f"SUBSTR({row}.`layout`, {layout.AFTER_SOURCE})" for row in ("m", "r"))
+    return f"(m.{_IS_FORMAT_1} OR {same})" if isinstance(job, OldJob) else same
 
 
-def has_format_1(state: State) -> bool:
-    return any(not layout.from_text(record.layout) for record in state.days.values())
+def _has_format_1(state: State) -> bool:
+    return any(record.format_version == 1 for record in state.days.values())
 
 
 def stored_layouts(job: Job, state: State) -> dict[str, dict[str, str]]:
@@ -88,35 +92,69 @@ def format_1_state(job: Job) -> State:
     keys |= {"metric": (), "id": [id.model_copy(update={"uv": True}) for id in job.id]}
     old = Tables.of(Job(**keys))
     tables = (old.bitmaps, old.days, old.result)
-    schemas = {table.name: Schema(table.columns, {"ds": "STRING"}) for table in tables}
+    schemas = {table.name: table.schema for table in tables}
     schemas |= {one.table: Schema({}, {}) for one in job.dictionaries}
-    return State(schemas, {ALL_DAYS.first: Record(_format_1(job)[0], 1)})
+    return State(schemas, {ALL_DAYS.first: Record(_format_1(job)[0], 1, format_version=1)})
 
 
-def migration(
-    tables: Tables, state: State, lots: Sequence[str], *, has_bitmaps: bool
-) -> Iterator[Step]:
-    """Converts the records of format 1, whose SQL then fails. Each of `lots` picks some."""
-    if not has_format_1(state):
+def migration(tables: Tables, state: State, lots: Sequence[str]) -> Iterator[Step]:
+    """Converts the days of format 1, whose own SQL then fails. Each of `lots` picks some.
+
+    The records go last, since they tell the next run whether anything is left to do.
+    """
+    if not _has_format_1(state):
         return
     job, days = tables.job, tables.days
-    if has_bitmaps:
+    records, marked = _old_records(tables, state), marked_ids(days.columns)
+    if tables.bitmaps.name in (state.schemas or {}):
         for ids in job.dictionaries.values():
             yield adopt(tables, ids[0], of_format_1=True)
+        marks = (name for id in marked for name in mark_columns(id))
+        compared = map(identifier, ["revision", "source_rows", *marks])
+        agrees = ["r.`day` = m.`ds`", *(f"r.{name} <=> m.{name}" for name in compared)]
+        markers = Select(["*"], tables.bitmaps.name, where=[ALL_DAYS.condition(), _IS_FORMAT_1])
+        finished = WithStep(
+            "finished",
+            "A marker that differs from its record is of an unfinished run, and stays unreadable.",
+            Select(["r.`day`", "r.`new_layout`"], records, "r", [Join(markers, "m", agrees)]),
+        )
+        yield from (_converted(tables.bitmaps, marked, finished, lot) for lot in lots)
+    yield from (_converted(days, marked, records, lot) for lot in lots)
+
+
+def _old_records(tables: Tables, state: State) -> WithStep:
+    """Each with its `day` and `new_layout`. Release 0.2.0 converted their layouts, and no more."""
+    job, days = tables.job, tables.days.name
     old, converted = _format_1(job, _result_columns(job, state))
-    is_old = [ALL_DAYS.condition(), "SUBSTR(`layout`, 1, 1) <> ' '"]
-    differs = f"MAX(`layout`) <> '{old}' OR MIN(`layout`) <> '{old}'"
-    guard = f"IF(COUNT(*) = 0, TRUE, {fail_if(differs, layout.layout_message(job))})"
+    is_old = [ALL_DAYS.condition(), _IS_FORMAT_1]
+    differs = f"COUNT(IF(`layout` NOT LIKE ' %' AND `layout` <> '{old}', 1, NULL)) > 0"
+    guard = fail_if(differs, layout.layout_message(job))
     checked = WithStep(
         "checked",
         "Count the records of format 1. Fail unless all were stored under this job file.",
-        Select(["COUNT(*) AS `days`"], days.name, where=is_old, having=[guard]),
+        Select(["COUNT(*) AS `days`"], days, where=is_old, having=[guard]),
     )
-    joins = [Join(checked, "c", ["c.`days` > 0"])]
-    for lot in lots:
-        query = Select([], joins=joins, where=[*is_old, lot], hint="MAPJOIN(c)")
-        rows = days.copy({"layout": layout.as_sql(converted)}, query)
-        yield Step(f"Convert the records of {days.name.plain}", render(days.overwrite(rows)))
+    new_layout = f"IF(`layout` = '{old}', {layout.as_sql(converted)}, `layout`)"
+    join = Join(checked, "c", ["c.`days` > 0"])
+    kept = map(identifier, tables.days.columns)
+    items = ["`ds` AS `day`", *kept, f"{new_layout} AS `new_layout`"]
+    query = Select(items, days, joins=[join], where=is_old, hint="MAPJOIN(c)")
+    return WithStep("old_records", "The records of format 1, with their new layout.", query)
+
+
+def _converted(table: Table, ids: Sequence[str], days: WithStep, lot: str) -> Step:
+    """Writes the partitions of `days` again. Only their row of format 1 changes."""
+    new = {"format_version": f"{FORMAT_VERSION}L", "layout": "d.`new_layout`"}
+    for highest_id, digest in map(mark_columns, ids):
+        # A digest is now that of the sealed batches, and these days used none.
+        new[digest] = f"IF(t.{identifier(highest_id)} IS NULL, NULL, 0L)"
+    values = {
+        name: f"IF(t.{_IS_FORMAT_1}, {value}, t.{identifier(name)})" for name, value in new.items()
+    }
+    join = Join(days, "d", ["t.`ds` = d.`day`"])
+    query = Select([], joins=[join], where=[lot], hint="MAPJOIN(d)")
+    sql = render(table.overwrite(table.copy(values, query)))
+    return Step(f"Convert {table.name.plain} to format {FORMAT_VERSION}", sql)
 
 
 def uncluster(dictionary: Dictionary) -> Step:
@@ -129,7 +167,7 @@ def adoptions(tables: Tables, state: State, *, scheduled: bool) -> Iterator[Step
     """An earlier release may still write a shared dictionary, so that is adopted on every night."""
     for dictionary, ids in tables.job.dictionaries.items():
         is_shared = any(id.dictionary for id in ids)
-        is_adopted = _adoption_record(ids[0]) in state.records or has_format_1(state)
+        is_adopted = _adoption_record(ids[0]) in state.records or _has_format_1(state)
         if dictionary.table in state.unsealed:
             is_needed = is_shared or not is_adopted
         else:
@@ -152,7 +190,8 @@ def adopt(tables: Tables, id: Id, *, of_format_1: bool = False) -> Step:
 
 def adopted_misfits(job: Job, id: Id, days: str) -> Select:
     """One row if adopted entries have changed, or those under format 1's marks on these days."""
-    return Select(["`highest_id`"], _unsealed_totals(job, id, days), where=[_ADOPTED_KEYS_CHANGED])
+    totals = _unsealed_totals(job, id, days if isinstance(job, OldJob) else "")
+    return Select(["`highest_id`"], totals, where=[_ADOPTED_KEYS_CHANGED])
 
 
 def inferred_seen(record: Record, now: Seen, passing: int) -> Seen:
@@ -204,7 +243,7 @@ def _adopted_mark(job: Job, id: Id, days: str) -> WithStep:
             ["`ds` AS `stored_day`"], job.table("bitmaps"), where=[days, "`row_kind` = 'marker'"]
         )
         joins = [Join(stored, "s", ["`ds` = `stored_day`"], "LEFT OUTER")]
-        is_old_day = "`format_version` = 1 AND `revision` > 0 AND `stored_day` IS NOT NULL"
+        is_old_day = f"{_IS_FORMAT_1} AND `stored_day` IS NOT NULL"
         conditions = [f"({own} OR {days})", f"({own} OR {is_old_day})"]
     items = [
         f"{highest_id} AS `highest_id`",

@@ -13,7 +13,7 @@ from ...cell_bitmaps import exploded
 from ...cube import Cells, count_bitmaps
 from ...grouping import Grouping
 from ...merging import merged
-from ...newcomers import less_seen, seen_before_windows
+from ...newcomers import less_seen, seen_before
 from ..description.job import Job
 from ..description.periods import days_between_sql
 from ..description.sections import Metric
@@ -30,7 +30,7 @@ class Report:
     `result_ds`, `window_name`, `window_days` and `first_ds`.
 
     `pieces` pairs each window with the `ds` of the `cells` that make it up. `history` picks all the
-    days up to the windows' end.
+    days up to the windows' end, and `largest_block` is for `seen_before`.
     """
 
     days: StoredDays
@@ -39,6 +39,7 @@ class Report:
     pieces: WithStep
     cells: WithStep
     history: str
+    largest_block: int = 1
 
     @property
     def job(self) -> Job:
@@ -130,7 +131,7 @@ class Report:
             Select(["*"], bitmaps, joins=[exploded(uses, use)], where=[f"{use} IS NOT NULL"]),
         )
         history, records = days.ever_seen(sets, self.history), days.records(self.history)
-        seen = seen_before_windows(job.bitmaps, history, records, self.spans, WINDOW)
+        seen = seen_before(job.bitmaps, history, records, self.spans, WINDOW, self.largest_block)
         items = [f"c.{key}" for key in (*WINDOW, *self.grouping.columns)]
         rows = Select([*items, f"c.{use} AS `id_column`"], copies, "c")
         is_copy = f"c.{use} <> c.`id_column`"

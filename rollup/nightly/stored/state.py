@@ -18,6 +18,7 @@ class Record(NamedTuple):
     revision: int
     source_rows: int = 0
     seen: Seen | None = None
+    format_version: int | None = None
 
 
 @dataclass(frozen=True)

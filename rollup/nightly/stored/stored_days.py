@@ -18,7 +18,7 @@ from ..description.sections import Id
 from ..description.source import recorded_count, watched_table
 from . import layout
 from .marks import altered_batches, misfit_fault
-from .old_formats import adopted_misfits, recorded_layout, same_layout
+from .old_formats import adopted_misfits, other_format, recorded_layout, same_layout
 
 STORED, EXPIRED, UNCHECKED, OTHER_LAYOUT = "stored", "expired", "unchecked", "other layout"
 _ALL_DAYS = ALL_DAYS.condition()
@@ -86,7 +86,9 @@ class StoredDays:
                 f"Some days of {self.job.name} that this reads were stored without "
                 f"{' or '.join(parts)}. mcbitmap audit lists them. Run those days again."
             )
-            self.fail(fault_if_any(self.records(days), message, lacking))
+            # Another format is left to the guard that says to migrate it.
+            is_readable = f"NOT ({other_format(self.job)})"
+            self.fail(fault_if_any(self.records(days), message, is_readable, f"({lacking})"))
 
     def require_run(self, days: str, length: str, message: str) -> None:
         """`length` is SQL for how many days there should be."""
@@ -180,9 +182,10 @@ class StoredDays:
 
     @property
     def _state_tests(self) -> dict[str, str]:
-        same = [*(f"m.{name} <=> r.{name}" for name in self._compared), same_layout("m", "r")]
+        same = [*(f"m.{name} <=> r.{name}" for name in self._compared), same_layout(self.job)]
+        conflict = layout.conflict(self._parts or layout.parts(self.job), "r.`layout`")
         return {
-            OTHER_LAYOUT: layout.conflict(self._parts or layout.parts(self.job), "r.`layout`"),
+            OTHER_LAYOUT: f"{other_format(self.job, 'r.')} OR {conflict}",
             UNCHECKED: f"m.`ds` IS NOT NULL AND NOT ({' AND '.join(same)})",
             EXPIRED: "m.`ds` IS NULL",
         }

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ....core import InputError, Schema, Step, TableName, identifier, literal
+from ....core import InputError, Schema, Step, TableName, identifier
+from ....core.ddl import create_table
 from ....core.faults import guard_arm
-from ....core.layout import INDENT, lines
 from ....core.limits import LONGEST_LIFECYCLE
 from ....core.query import Insert, Query, Select, UnionAll
 from ....core.settings import DECIMAL_SETTINGS
@@ -23,6 +23,7 @@ from ..description.windows import BY_MONTHS
 from . import layout
 
 FORMAT_VERSION = 2
+IS_THIS_FORMAT = f"`format_version` = {FORMAT_VERSION}"
 STAGE_LIFECYCLE = 3  # staged rows hold raw keys
 TOTALS = "*"  # the `id_column` of a cell's counts and sums
 
@@ -34,19 +35,13 @@ class Table:
     comment: str
     lifecycle: int
 
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.columns, {"ds": "STRING"})
+
     def create(self) -> Step:
-        columns = (f"{INDENT}{identifier(name)} {kind}" for name, kind in self.columns.items())
-        return Step(
-            f"Create {self.name.plain}",
-            lines(
-                f"CREATE TABLE IF NOT EXISTS {self.name} (",
-                ",\n".join(columns),
-                ")",
-                f"COMMENT {literal(f'mcbitmap {self.comment}')}",
-                "PARTITIONED BY (`ds` STRING)",
-                f"LIFECYCLE {self.lifecycle}",
-            ),
-        )
+        sql = create_table(self.name, self.schema, self.comment, self.lifecycle)
+        return Step(f"Create {self.name.plain}", sql)
 
     @property
     def names(self) -> list[str]:

@@ -60,20 +60,17 @@ guards AS (
     FULL OUTER JOIN stored_markers m ON r.`ds` = m.`ds`
     GROUP BY r.`ds`
     HAVING NOT FAILIF(
-        COUNT(IF(REGEXP_REPLACE(r.`layout`, CONCAT(
+        COUNT(IF(r.`format_version` <> 2 OR REGEXP_REPLACE(r.`layout`, CONCAT(
             ' (source.name=609960a4|source.rows=c0597c3f|job.functions=daa0eec6',
             '|job.settings=cf1cbb66|tailnum_uv=35ab2f2b|carrier=53b97c2b|origin=8a3938e3)'
         ), '')
-            RLIKE CONCAT(
-            '^[^ ]| (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier',
-            '|origin)='
-        ), 1, NULL)) > 0,
-        'The days of aircraft were stored under another job file or format. mcbitmap run says what differs, and migrates what it can. Then print this SQL again.'
+            RLIKE ' (source.name|source.rows|job.functions|job.settings|tailnum_uv|carrier|origin)=', 1, NULL)) > 0,
+        'The days of aircraft were stored under another job file or format. Run one day with mcbitmap run, which migrates the tables of an earlier release or says what differs in the job file. Then print this SQL again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
-            AND (m.`format_version` = 1 OR SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22))), 1, NULL)) > 0,
+            AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
         'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
@@ -93,7 +90,8 @@ guards AS (
     FROM (
         SELECT COUNT(*) AS `found`
         FROM stored_records
-        WHERE INSTR(`layout`, ' origin=') = 0 OR INSTR(`layout`, ' tailnum_uv=') = 0
+        WHERE NOT (`format_version` <> 2)
+            AND (INSTR(`layout`, ' origin=') = 0 OR INSTR(`layout`, ' tailnum_uv=') = 0)
     ) found
     WHERE NOT FAILIF(
         `found` > 0,

@@ -7,6 +7,7 @@ import pytest
 from mcbitmap import jobs
 from mcbitmap.core import InputError, McbitmapError
 from mcbitmap.local import Warehouse
+from mcbitmap.rollup.nightly.stored.layout import own_value_settings
 
 from .shop import DICTIONARY, TYPES, USER, day, job, visit
 
@@ -98,8 +99,9 @@ def test_a_setting_that_changes_values_cannot_change(open_shop, scheduled):
         night(shop.warehouse, zoned, scheduled, 1)
     tuned = job(rollup=PLAIN, settings={"odps.stage.mapper.mem": 2048})
     assert night(shop.warehouse, tuned, scheduled, 1)
-    assert zoned.value_settings.keys() - tuned.value_settings.keys() == {"odps.sql.timezone"}
-    assert "odps.stage.mapper.mem" in zoned.tuning_settings
+    assert own_value_settings(zoned) == {"odps.sql.timezone": "utc"}
+    assert not own_value_settings(tuned)
+    assert "odps.stage.mapper.mem" in zoned.udf_settings
 
 
 @BOTH_WAYS
