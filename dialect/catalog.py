@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -15,7 +16,7 @@ from ..core.settings import TYPE_SETTINGS
 from . import statements
 from .lexer import code, folded
 from .parser import parse_statement, parse_table_head
-from .scopes import UNKNOWN, Scopes
+from .scopes import UNKNOWN, Scopes, table_name
 from .spans import source
 from .types import spelled
 
@@ -82,12 +83,37 @@ class Catalog:
     def view(self, table: str) -> statements.Statement | None:
         """The query of a view, which is `Unread` if it has no tree. None for anything else."""
         schema = self.find(table)
-        if not schema or not schema.view:
+        return _parsed_view(schema.view) if schema and schema.view else None
+
+    def tables_read(
+        self, statement: statements.Statement, also: Iterable[str] = ()
+    ) -> dict[str, statements.Statement | None]:
+        """The tables that the statement reads and those in `also`, with all behind their views.
+
+        A view has its query as its value, and comes after the tables that it reads.
+        """
+        found: dict[str, statements.Statement | None] = {}
+        seen: set[str] = set()
+
+        def add(names: Iterable[str]) -> None:
+            for name in names:
+                if name not in seen:
+                    seen.add(name)
+                    if view := self.view(name):
+                        add(map(table_name, Scopes(view).tables()))
+                    found[name] = view
+
+        add([*map(table_name, Scopes(statement).tables()), *also])
+        return found
+
+    def expansion(self, table: str) -> statements.Query | None:
+        """The query that can stand in place of a view: one with a tree, that never reads itself."""
+        view = self.view(table)
+        if not isinstance(view, statements.Query):
             return None
-        try:
-            return parse_statement(schema.view)
-        except InputError:
-            return statements.Unread(schema.view)
+        return (
+            None if self.full_name(table) in map(self.full_name, self.tables_read(view)) else view
+        )
 
     def learn(self, sql: str, statement: statements.Statement) -> None:
         """Takes note of what one statement does to the project's tables."""
@@ -142,6 +168,14 @@ _CHANGED_TABLE = re.compile(
     r"(?i)(?:create|alter|drop) (?:\w+ ){0,3}?(?:table|view) (?:if (?:not )?exists )?"
     r"(\S+(?: \. \S+)*)"
 )
+
+
+@lru_cache(maxsize=1024)
+def _parsed_view(sql: str) -> statements.Statement:
+    try:
+        return parse_statement(sql)
+    except InputError:
+        return statements.Unread(sql)
 
 
 def _typed(columns: Sequence[statements.Column]) -> dict[str, str]:

@@ -9,9 +9,9 @@ from sqlglot import exp
 from ..core import InputError
 from ..core.limits import MAX_NESTING, MAX_TOKENS, check
 from .lexer import Token, has_variable, position
+from .statements import Node
 
 T = TypeVar("T")
-Node = TypeVar("Node", bound=exp.Expr)
 
 _NESTING = {"(": 1, "[": 1, "CASE": 1, ")": -1, "]": -1, "END": -1}
 _RESERVED = re.compile("AND|AS|DISTINCT|ELSE|FROM|HAVING|JOIN|NOT|ON|OR|SELECT|THEN|WHEN|WHERE")

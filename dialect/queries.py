@@ -6,9 +6,9 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from ..core.text import TEMPLATE, VARIABLE
-from .cursor import Node
 from .expressions import Expressions
 from .spans import span
+from .statements import Node
 
 _SET_OPERATIONS = {
     "UNION": exp.Union,

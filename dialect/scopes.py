@@ -3,14 +3,14 @@
 sqlglot's scopes do not fit: they need one tree, and know no multi-insert or script variable.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from sqlglot import exp
 
 from ..core import Schema
 from .lexer import folded
 from .spans import clauses, source
-from .statements import Inserts, Statement, query_trees
+from .statements import Inserts, Statement, find_all
 
 # What gives a column its values: a table's column, of this type, or an expression of a query.
 Definition = str | exp.Expr
@@ -25,6 +25,10 @@ def table_name(table: exp.Table) -> str:
 
 def output_name(item: exp.Expr, position: int) -> str:
     return item.alias_or_name if isinstance(item, exp.Alias | exp.Column) else f"_c{position}"
+
+
+def output_names(select: exp.Expr) -> list[str]:
+    return [output_name(item, position) for position, item in enumerate(select.expressions)]
 
 
 def arms(query: exp.Expr) -> list[exp.Expr]:
@@ -74,16 +78,18 @@ class Scopes:
 
     def tables(self) -> list[exp.Table]:
         """Each place where the statement names a table or view that it reads."""
-        named = (node for tree in query_trees(self.statement) for node in tree.find_all(exp.Table))
-        return [table for table in named if not self.step(table)]
+        return [table for table in find_all(self.statement, exp.Table) if not self.step(table)]
+
+    def readers(self, step: exp.CTE) -> list[exp.Table]:
+        """Each place where the statement reads that WITH step."""
+        return [table for table in find_all(self.statement, exp.Table) if self.step(table) is step]
 
     def relations(self, select: exp.Expr) -> list[exp.Expr]:
         """The tables, subqueries and lateral views whose columns the SELECT can use."""
-        holders = [select]
-        statement = self.statement
-        if isinstance(statement, Inserts) and statement.source and select.parent is None:
-            holders = [select] if select is statement.source else [statement.source, select]
-        return [relation for holder in holders for relation in _relations(holder)]
+        shared = self.statement.source if isinstance(self.statement, Inserts) else None
+        if shared and select is not shared and select.parent is None:  # a multi-insert's branch
+            return [*own_relations(shared), *own_relations(select)]
+        return own_relations(select)
 
     def origin(self, column: exp.Column) -> exp.Expr | None:
         """The relation of its own SELECT that the column is from, if that is certain."""
@@ -145,18 +151,18 @@ class Scopes:
         return outputs
 
 
-def _relations(holder: exp.Expr) -> Iterator[exp.Expr]:
-    for clause in clauses(holder, "from_", "joins"):
-        yield from _in_brackets(clause.this)
-    yield from clauses(holder, "laterals")
+def own_relations(holder: exp.Expr) -> list[exp.Expr]:
+    """The tables, subqueries and lateral views that a SELECT or a join in brackets names."""
+    sources = (clause.this for clause in clauses(holder, "from_", "joins"))
+    return [
+        *(one for first in sources for one in _in_brackets(first)),
+        *clauses(holder, "laterals"),
+    ]
 
 
-def _in_brackets(relation: exp.Expr) -> Iterator[exp.Expr]:
+def _in_brackets(relation: exp.Expr) -> list[exp.Expr]:
     """A relation carries the lateral views after it, and in brackets its joins too."""
-    if isinstance(relation, exp.Subquery) and not relation.alias:
-        inner = relation.this
-        is_join = isinstance(inner, exp.Table | exp.Subquery)
-        yield from _in_brackets(inner) if is_join else [relation]
-    else:
-        yield relation
-    yield from _relations(relation)
+    is_bracket = isinstance(relation, exp.Subquery) and not relation.alias
+    if is_bracket and isinstance(relation.this, exp.Table | exp.Subquery):
+        return [*_in_brackets(relation.this), *own_relations(relation)]
+    return [relation, *own_relations(relation)]

@@ -30,18 +30,22 @@ def statement_spans(sql: str) -> Iterator[Span]:
 
 
 def read_script(sql: str) -> Script:
-    """Each SET applies to the statements after it."""
+    return Script(tuple(step for step, _, _ in placed_steps(sql)))
+
+
+def placed_steps(sql: str) -> Iterator[tuple[Step, Span, int]]:
+    """Each statement but a SET, with its span and line. A SET applies to those after it."""
     settings: dict[str, str] = {}
-    steps, line, counted = [], 1, 0
+    count, line, counted = 0, 1, 0
     for start, end in statement_spans(sql):
         statement, line, counted = sql[start:end], line + sql.count("\n", counted, start), start
         if setting := _SET.fullmatch(statement):
             _check_one_setting(statement, line)
             settings[setting[1].lower()] = setting[2]
         else:
-            steps.append(Step(f"statement at line {line}", statement, dict(settings)))
-        check(len(steps), MAX_STATEMENTS, "statements", "Split the script, or load a file.")
-    return Script(tuple(steps))
+            count += 1
+            check(count, MAX_STATEMENTS, "statements", "Split the script, or load a file.")
+            yield Step(f"statement at line {line}", statement, dict(settings)), (start, end), line
 
 
 def _check_one_setting(statement: str, line: int) -> None:

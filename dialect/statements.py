@@ -1,12 +1,13 @@
 """Parsed statements. A table's name is dotted, and a column's is in lower case."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
 
 from .lexer import Span
 
+Node = TypeVar("Node", bound=exp.Expr)
 # Partition columns with their constants. None marks a dynamic one.
 PartitionSpec = dict[str, str | None]
 
@@ -179,6 +180,11 @@ def query_trees(statement: Statement) -> list[exp.Expr]:
     elif isinstance(statement, Query | Assignment | CreateTable):
         found = [statement.query]
     return [tree for tree in found if tree]
+
+
+def find_all(statement: Statement, kind: type[Node]) -> list[Node]:
+    """The nodes of that kind in the queries that a statement runs, outer ones first."""
+    return [node for tree in query_trees(statement) for node in tree.find_all(kind)]
 
 
 def written_tables(statement: Statement) -> list[str]:

@@ -13,7 +13,7 @@ from ..core.limits import MAX_COLUMNS, MAX_GROUPING_SETS
 from ..core.query import Select
 from ..core.text import column_name, plural
 from ..dialect.lexer import folded
-from ..dialect.scopes import Scopes, output_name
+from ..dialect.scopes import Scopes, output_names
 from ..dialect.spans import clauses
 from ..dialect.types import family_of
 from ..rollup.cell_keys import OWN_COLUMNS, CellKeys
@@ -28,6 +28,7 @@ from .trees import (
     LATER_CLAUSES,
     SORT_CLAUSES,
     LeftAloneError,
+    aliases,
     columns,
     has_aggregate,
     in_expression,
@@ -38,7 +39,6 @@ from .trees import (
     may_coincide,
     own_nodes,
     shown,
-    uses_variables,
 )
 
 _TIME = re.compile(r"(?i)date|day|time|month|week|year|hour|yy|(\b|_)(ds|dt|pt)(\b|_)")
@@ -79,14 +79,11 @@ class Aggregation:
         self._column_names = ColumnNames(select, self.forms)
         self._names = self._column_names.for_keys(self.groups.keys)
         self._measure_names: dict[Measure, str] = {}
-        self._aliases = {folded(i.alias): i.this for i in select.expressions if i.alias}
+        self._aliases = aliases(select)
         self._rolled = list(self.groups.rolled.values())
         self.dimensions = {self._names[form]: key for form, key in self.groups.keys.items()}
-        rolled = self.groups.rolled
-        self.grouping = Grouping.of_sets(
-            [self._names[form] for form in rolled],
-            [[self._names[form] for form in one if form in rolled] for one in self.groups.sets],
-        )
+        sets = [[self._names[form] for form in one] for one in self.groups.sets]
+        self.grouping = Grouping.of_sets(self.dimensions, sets)
         for key in self.dimensions.values():
             _check_movable(key)
         for item in select.expressions:
@@ -154,7 +151,7 @@ class Aggregation:
         key = node.this if isinstance(node, exp.Ordered) else node
         if clause in SORT_CLAUSES and not key.is_int:
             items = self.select.expressions
-            names = [folded(output_name(item, n)) for n, item in enumerate(items)]
+            names = list(map(folded, output_names(self.select)))
             if isinstance(key, exp.Column) and not key.table and folded(key.name) in names:
                 return
             for item, name in zip(items, names, strict=True):
@@ -234,11 +231,7 @@ class Aggregation:
 
     def _may_be_key(self, node: exp.Expr, key: exp.Expr) -> bool:
         """An engine may take `1 + a` for the key `a + 1`, which is NULL where it is rolled up."""
-        if (
-            columns(node)
-            and (uses_variables(node) or uses_variables(key))
-            and may_coincide(node, key)
-        ):
+        if columns(node) and may_coincide(node, key):
             return True
         if isinstance(key, exp.Column) or self._leaves(node) != self._leaves(key):
             return False
@@ -263,11 +256,8 @@ class Aggregation:
             measure = replace(measure, is_whole=not is_safe)
         if measure not in self._measure_names:
             name = self._column_names.choose(call, _describing_name(measure))
-            self._measure_names[measure], self.measures[name], self.calls[name] = (
-                name,
-                measure,
-                call,
-            )
+            self._measure_names[measure] = name
+            self.measures[name], self.calls[name] = measure, call
         return self._measure_names[measure]
 
 

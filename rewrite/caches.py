@@ -18,8 +18,8 @@ from ..rollup.cache import BITMAPS, ROWS, Cache, Need
 from ..rollup.cache.staleness import guard
 from .context import Context, Options
 from .reading import Parsed
-from .script import Rewritten, in_context, outcome_of, rewrite_script
-from .statement import Outcome
+from .script import Rewritten, in_context, rewrite_script
+from .statement import Outcome, outcome_of
 from .stored.cache_stores import CacheDraft, CacheStore
 from .stored.filters import LIKE_A_DATE, Test, day_condition
 from .stored.reader import Reader
@@ -47,7 +47,7 @@ def find_needs(sql: str, options: Options, catalog: Catalog) -> list[Finding]:
     for statement, context in in_context(sql, options, catalog):
         if not query_trees(statement.tree):
             continue
-        reader = _CacheReader(statement, context, "\n")
+        reader = _CacheReader(statement, context)
         for table in reader.places:
             schema = context.catalog.find(table)
             if not schema or schema.view or schema.partition_columns:
@@ -61,14 +61,14 @@ def read_caches(
     """Each statement reads the first of the caches that can answer it, for each of its tables."""
     used: dict[str, Cache] = {}
 
-    def outcome(statement: Parsed, context: Context, newline: str) -> Outcome:
-        own = _CacheReader(statement, context, newline)
+    def outcome(statement: Parsed, context: Context) -> Outcome:
+        own = _CacheReader(statement, context)
         is_concerned = any(cache.need.table in own.places for cache in caches)
         for reader in own.spellings() if is_concerned else ():
             if answer := with_room(partial(reader.answer, caches)):
                 used.update({cache.name: cache for cache in answer[0]})
                 return answer[1]
-        return outcome_of(statement, context, newline)
+        return outcome_of(statement, context)
 
     rewritten = rewrite_script(sql, options, catalog, name, outcome)
     # A statement stays as it was if the script would no longer fit a node.
@@ -115,7 +115,7 @@ class _CacheReader(Reader):
         catalog = self.context.catalog
         catalog = replace(catalog.for_script(), sources=[tables.get, *catalog.sources])
         parsed = replace(self.statement, sql=replaced.sql, tree=parse_statement(replaced.sql))
-        planned = outcome_of(parsed, replace(self.context, catalog=catalog), self.newline)
+        planned = outcome_of(parsed, replace(self.context, catalog=catalog))
         try:
             sql = self.guarded(planned.sql, guards)
         except LeftAloneError:

@@ -3,33 +3,44 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from typing import Self
 
+from sqlglot import exp
+
+from ..dialect import spans
 from ..dialect.lexer import Span, indentable, tokens
 
 _JOINS_WORDS = re.compile(r"\w\w|``")
 
 
 class Edits:
-    """Positions are always those of the original. New text takes the original's line ends."""
+    """Positions are always those of the original."""
 
-    def __init__(self, original: str, newline: str = "\n") -> None:
-        self.original, self.newline = original, newline
+    def __init__(self, original: str) -> None:
+        self.original = original
         self._made: list[tuple[int, int, str]] = []
+
+    @classmethod
+    def of(cls, node: exp.Expr) -> Self:
+        """For the text that the node was parsed from."""
+        return cls(node.meta["sql"])
 
     def replace(self, span: Span, text: str) -> None:
         """It takes the place of any edits that it covers."""
-        self._made[self._within(span)] = [(*span, self._with_line_ends(text))]
+        self._made[self._within(span)] = [(*span, text)]
 
     def insert(self, position: int, text: str) -> None:
         """It comes after earlier insertions at that place, and ahead of text that starts there."""
-        at = bisect_right(self._made, (position, position), key=lambda edit: edit[:2])
-        self._made.insert(at, (position, position, self._with_line_ends(text)))
+        self._made.insert(self._after_insertions(position), (position, position, text))
 
-    def text(self, span: Span | None = None) -> str:
-        """That part, as it now reads."""
+    def text(self, span: Span | None = None, *, with_end: bool = False) -> str:
+        """That part, as it now reads. Only `with_end` does it have what was inserted at its end."""
         done, last = span or (0, len(self.original))
+        within = self._within((done, last))
+        if with_end or not span:
+            within = slice(within.start, self._after_insertions(last))
         parts = []
-        for start, end, text in self._made[self._within(span)] if span else self._made:
+        for start, end, text in self._made[within]:
             parts += [self.original[done:start], text]
             done = end
         spaced = [""]
@@ -39,7 +50,12 @@ class Edits:
 
     def excerpt(self, span: Span) -> str:
         """That part as it now reads, ready to be indented into generated SQL."""
-        return _dedented(self.text(span), margin(self.original, span[0]))
+        text = self.text(span)
+        if "\n" not in text:
+            return text
+        old_margin = self.margin(span[0])
+        lines = (line.removesuffix("\r") for line in indentable(text).split("\n"))
+        return "\n".join(line.removeprefix(old_margin) for line in lines if line.strip())
 
     def new_position(self, position: int) -> int | None:
         """Where that character now is, unless it was replaced."""
@@ -47,33 +63,28 @@ class Edits:
             return None
         return len(self.text((0, position + 1))) - 1
 
+    def line_before(self, position: int) -> str:
+        """What the original has ahead of the position, on its line."""
+        return self.original[self.original.rfind("\n", 0, position) + 1 : position]
+
+    def margin(self, position: int) -> str:
+        """The indentation of the line that the position is on."""
+        line = self.line_before(position)
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
     def _within(self, span: Span) -> slice:
-        """An insertion at the end of the span is outside it."""
         return slice(bisect_left(self._made, (span[0],)), bisect_left(self._made, (span[1],)))
 
-    def _with_line_ends(self, text: str) -> str:
-        return re.sub(r"(?<!\r)\n", self.newline, text) if self.newline != "\n" else text
+    def _after_insertions(self, position: int) -> int:
+        return bisect_right(self._made, (position, position), key=lambda edit: edit[:2])
 
 
-def margin(sql: str, position: int) -> str:
-    """The indentation of the line that the position is on."""
-    line = sql[sql.rfind("\n", 0, position) + 1 : position]
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def excerpt(sql: str, span: Span) -> str:
-    """That part of the text, ready to be indented into generated SQL."""
-    return _dedented(sql[span[0] : span[1]], margin(sql, span[0]))
+def excerpt(node: exp.Expr) -> str:
+    """The node as it was written, ready to be indented into generated SQL."""
+    return Edits.of(node).excerpt(spans.span(node))
 
 
 def comments(sql: str) -> Counter[str]:
     """Each on one line."""
     found = tokens(sql) if "--" in sql or "/*" in sql or "{#" in sql else ()
     return Counter(" ".join(token.text.split()) for token in found if token.kind == "comment")
-
-
-def _dedented(text: str, old_margin: str) -> str:
-    if "\n" not in text:
-        return text
-    lines = (line.removesuffix("\r") for line in indentable(text).split("\n"))
-    return "\n".join(line.removeprefix(old_margin) for line in lines if line.strip())

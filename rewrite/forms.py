@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from ..dialect.lexer import folded
-from ..dialect.spans import clauses, span
+from ..dialect.spans import clauses
 from .edits import excerpt
-from .trees import LATER_CLAUSES, bare, columns, own_nodes, relation_names
+from .trees import LATER_CLAUSES, SOURCE_CLAUSES, bare, columns, own_nodes, relation_names
 
 
 class Forms:
@@ -17,17 +17,15 @@ class Forms:
         self._known: dict[int, tuple[exp.Expr, int]] = {}
         self._texts: dict[int, str] = {}
         self._nodes: dict[str, exp.Expr] = {}
-        nodes = list(own_nodes(*clauses(selects[0], "from_", "joins", "laterals")))
+        nodes = list(own_nodes(*clauses(selects[0], *SOURCE_CLAUSES)))
         # USING and NATURAL make a column that is neither table's.
         merges = any(type(n) is exp.Join and (n.args.get("using") or n.method) for n in nodes)
         tables = set() if merges else relation_names(nodes)
         owners: dict[str, set[str]] = {}
-        for select in selects:
-            for column in columns(
-                *clauses(select, "expressions", "where", "group", *LATER_CLAUSES)
-            ):
-                if column.table:
-                    owners.setdefault(folded(column.name), set()).add(folded(column.table))
+        parts = ("expressions", "where", "group", *LATER_CLAUSES)
+        for column in columns(*(part for select in selects for part in clauses(select, *parts))):
+            if column.table:
+                owners.setdefault(folded(column.name), set()).add(folded(column.table))
         self._unambiguous = {
             name for name, found in owners.items() if len(found) == 1 and found <= tables
         }
@@ -41,7 +39,7 @@ class Forms:
     def text(self, node: exp.Expr) -> str:
         """One spelling for each form, as the user wrote it and without outer parentheses."""
         if self(node) not in self._texts:
-            text = self._texts[self(node)] = excerpt(node.meta["sql"], span(bare(node)))
+            text = self._texts[self(node)] = excerpt(bare(node))
             self._nodes[text] = bare(node)
         return self._texts[self(node)]
 

@@ -13,18 +13,18 @@ from ..dialect.spans import clauses
 from ..rollup.grouping import MAX_DIMENSIONS
 from .forms import Forms
 from .trees import (
+    SETS,
     LeftAloneError,
+    aliases,
     bare,
     columns,
     has_aggregate,
     is_project,
     may_coincide,
     shown,
-    uses_variables,
 )
 
 Sets = list[frozenset[int]]
-_SETS = (exp.Cube, exp.Rollup, exp.GroupingSets)
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,6 @@ def read_groups(select: exp.Expr, forms: Forms) -> Groups:
         raise LeftAloneError("a grouping set is repeated, and engines differ on what that gives")
     if select.args.get("group") and groups.sets == [frozenset()]:
         raise LeftAloneError("its only grouping set is empty")
-    check_rolled_keys(groups)
-    return groups
-
-
-def check_rolled_keys(groups: Groups) -> None:
     rolled = groups.rolled.values()
     if len(rolled) > MAX_DIMENSIONS:
         raise LeftAloneError(f"its grouping sets have over {MAX_DIMENSIONS} dimensions")
@@ -60,11 +55,11 @@ def check_rolled_keys(groups: Groups) -> None:
         if not columns(key):
             raise LeftAloneError(f"the constant {shown(key)} is in its grouping sets")
     for key, other in product(rolled, groups.keys.values()):
-        may_vary = key is not other and (uses_variables(key) or uses_variables(other))
-        if may_vary and may_coincide(key, other):
+        if key is not other and may_coincide(key, other):
             raise LeftAloneError(
                 f"{shown(key)} and {shown(other)} become one key if their variables agree"
             )
+    return groups
 
 
 class _Reader:
@@ -72,9 +67,7 @@ class _Reader:
         self.keys: dict[int, exp.Expr] = {}
         self._select, self._forms = select, forms
         self._group: exp.Expr = select.args.get("group") or exp.Group(expressions=[])
-        self._aliases: dict[str, exp.Expr] = {
-            folded(i.alias): i.this for i in select.expressions if i.alias
-        }
+        self._aliases = aliases(select)
         read = clauses(select, "expressions", "joins", "where")
         self._source_columns = {folded(column.name) for column in columns(*read)}
         self._written = list(_keys(self._group))
@@ -129,7 +122,7 @@ class _Reader:
             self._forms(one) for other in others for one in (other, self._item(other)) if one
         }
         # As a plain key, a constant makes the same groups as an item that the others determine.
-        is_harmless = key.is_int and not self._group.find(*_SETS)
+        is_harmless = key.is_int and not self._group.find(*SETS)
         if is_harmless or not self._is_grouped(item, grouped):
             return item
         raise LeftAloneError(
@@ -154,7 +147,7 @@ class _Reader:
 
 def _keys(node: exp.Expr) -> Iterator[exp.Expr]:
     node = bare(node)
-    if isinstance(node, (exp.Group, exp.Tuple, *_SETS)):
+    if isinstance(node, (exp.Group, exp.Tuple, *SETS)):
         for part in node.iter_expressions():
             yield from _keys(part)
     else:

@@ -17,9 +17,9 @@ from ..rollup.nightly import Job
 from .context import STORED, Context, Options
 from .decision import Decision
 from .reading import Parsed
-from .script import Rewritten, in_context, outcome_of, rewrite_script
+from .script import Rewritten, in_context, rewrite_script
 from .settings import check_same_values
-from .statement import Outcome, aggregations
+from .statement import Outcome, aggregations, outcome_of
 from .stored.filters import LIKE_A_DATE, Test, day_condition
 from .stored.job_draft import JobDraft
 from .stored.job_store import JobStore
@@ -40,11 +40,11 @@ class Description:
 def read_job_days(sql: str, job: Job, options: Options, catalog: Catalog, name: str) -> Rewritten:
     """Statements that the job cannot answer stay as they are."""
 
-    def outcome(statement: Parsed, context: Context, newline: str) -> Outcome:
+    def outcome(statement: Parsed, context: Context) -> Outcome:
         if not query_trees(statement.tree):
-            return outcome_of(statement, context, newline)
+            return outcome_of(statement, context)
         decisions = []
-        for reader in _counting(statement, context, newline):
+        for reader in _counting(statement, context):
             try:
                 return with_room(partial(_answered, reader, job))
             except LeftAloneError as error:
@@ -62,7 +62,7 @@ def describe_job(
     for statement, context in in_context(sql, options, catalog):
         if statement.error:
             reasons.append(statement.error)
-        for reader in _counting(statement, context, "\n"):
+        for reader in _counting(statement, context):
             for table in reader.places:
                 try:
                     return with_room(partial(_described, reader, table, date_column.lower()))
@@ -73,9 +73,9 @@ def describe_job(
     raise InputError("\n".join(["No job can store what this script counts.", *reasons]))
 
 
-def _counting(statement: Parsed, context: Context, newline: str) -> list[Reader]:
+def _counting(statement: Parsed, context: Context) -> list[Reader]:
     """One for each spelling of the statement that has a distinct count."""
-    readers = with_room(lambda: list(Reader(statement, context, newline).spellings()))
+    readers = with_room(lambda: list(Reader(statement, context).spellings()))
     return [reader for reader in readers if aggregations(reader.statement.tree)]
 
 

@@ -1,14 +1,13 @@
 """A branch of a multi-insert can have no FROM of its own, so it becomes a statement."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from sqlglot import exp
 
 from ..dialect.catalog import Catalog
 from ..dialect.lexer import folded, has_variable
-from ..dialect.scopes import Scopes, table_name
 from ..dialect.spans import span
-from ..dialect.statements import Inserts, Statement, Unread, query_trees
+from ..dialect.statements import Inserts, Unread, query_trees
 from .context import unknown_table
 from .edits import Edits
 from .functions import UNCARRIED, UNREPEATABLE, built_in, reads_clock
@@ -24,12 +23,11 @@ def obstacle(statement: Inserts, catalog: Catalog) -> str:
     targets = {_bare_name(insert.table) for insert in statement.inserts}
     shared: list[exp.Expr] = [tree for tree in (statement.steps, statement.source) if tree]
     trees, unknown = query_trees(statement), ""
-    for name in _tables(statement, catalog, set()):
+    for name, view in catalog.tables_read(statement).items():
         if _bare_name(name) in targets:
             return f"its multi-insert reads {name}, which it also writes"
         if _may_be_target(_bare_name(name), targets):
             return f"its multi-insert reads {name}, which a variable may make one of its targets"
-        view = catalog.view(name)
         if isinstance(view, Unread):
             return f"its multi-insert reads the view {name}, whose query cannot be read here"
         if view:
@@ -43,16 +41,6 @@ def obstacle(statement: Inserts, catalog: Catalog) -> str:
     if unknown:
         return f"its multi-insert may read a view of its own targets: {unknown_table(unknown)}"
     return ""
-
-
-def _tables(statement: Statement, catalog: Catalog, seen: set[str]) -> Iterator[str]:
-    """Those that it reads, also through views."""
-    for name in map(table_name, Scopes(statement).tables()):
-        if name not in seen:
-            seen.add(name)
-            yield name
-            if view := catalog.view(name):
-                yield from _tables(view, catalog, seen)
 
 
 def _bare_name(table: str) -> str:
@@ -77,21 +65,21 @@ def _varies(node: exp.Expr) -> bool:
     return isinstance(node, _VARYING) or built_in(node) in UNREPEATABLE | UNCARRIED
 
 
-def divide(statement: Inserts, own_steps: Mapping[int, str], edits: Edits) -> None:
+def divided(statement: Inserts, own_steps: Mapping[int, str], edits: Edits) -> str:
     """The branches at the positions in `own_steps` now read those. Runs of others stay together."""
     assert statement.source
     source_start, source_end = span(statement.source)
+    steps_end = span(statement.steps)[1] if statement.steps else 0
     # The user's steps, and any of ours that the shared source reads.
-    head, source = edits.text((0, source_start)).rstrip(), edits.text((source_start, source_end))
-    ending = span(statement.steps)[1] if statement.steps else 0
-    after_steps = edits.original[ending:source_start].rstrip()
-    head = head.removesuffix(after_steps)
+    head = edits.text((0, steps_end), with_end=True).rstrip()
+    after_steps = edits.original[steps_end:source_start].rstrip()
+    after_from = source_start + len("FROM")
+    source = edits.original[source_start:after_from] + edits.text((after_from, source_end))
     pieces: list[str] = []
     previous_end = source_end
     for position, insert in enumerate(statement.inserts):
         start, end = insert.span
-        # A branch may end in an insertion, which only the text around that place includes.
-        text = edits.text((start, end + 1)).removesuffix(edits.original[end : end + 1])
+        text = edits.text(insert.span, with_end=True)
         comments = edits.original[previous_end:start].strip()
         text = f"{comments}\n{text}" if comments else text
         previous_end = end
@@ -102,4 +90,4 @@ def divide(statement: Inserts, own_steps: Mapping[int, str], edits: Edits) -> No
             pieces[-1] += f"\n{text}"
         else:
             pieces.append("\n".join(filter(None, [head + after_steps, source, text])))
-    edits.replace((0, len(edits.original) + 1), ";\n\n".join(pieces))
+    return ";\n\n".join(pieces)

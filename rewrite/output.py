@@ -30,9 +30,9 @@ class Output:
     """The new script still fits a DataWorks node if the old one did."""
 
     def __init__(self, sql: str, name: str) -> None:
-        self.newline = "\r\n" if 0 < sql.count("\n") == sql.count("\r\n") else "\n"
+        self._has_crlf = 0 < sql.count("\n") == sql.count("\r\n")
         self.settings: dict[str, str] = {}
-        self._edits = Edits(sql, self.newline)
+        self._edits = Edits(sql)
         name = VARIABLE.sub("...", name)
         self._header = comment(f"{_MADE_BY} {name}. Change that, and rewrite it again.") + "\n"
         self._bytes, self._statements = len(sql.encode()), len(list(statement_spans(sql)))
@@ -72,14 +72,21 @@ class Output:
         if not self._is_changed:
             return sql
         mark = "\ufeff" if sql.startswith("\ufeff") else ""
-        return mark + self._header.replace("\n", self.newline) + sql.removeprefix(mark)
+        return self._with_line_ends(mark + self._header + sql.removeprefix(mark))
+
+    def _with_line_ends(self, sql: str) -> str:
+        """New lines end as the script's own do."""
+        if not self._has_crlf:
+            return sql
+        *lines, last = sql.split("\n")
+        return "\r\n".join([*(line.removesuffix("\r") for line in lines), last])
 
     def _set(self, position: int, settings: Mapping[str, str]) -> None:
         if settings:
             self._edits.insert(position, f"{set_statements(settings)}\n\n")
 
     def _make_room(self, statement: Parsed, outcome: Outcome, settings: Mapping[str, str]) -> str:
-        size = len(outcome.sql.encode())
+        size = len(self._with_line_ends(outcome.sql).encode())
         if size > MAX_SQL_BYTES:
             return "the statement would be over MaxCompute's 2 MB"
         set_lines = set_statements(settings).splitlines()

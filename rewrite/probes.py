@@ -5,19 +5,18 @@ from sqlglot import exp
 from ..dialect.parser import parse_statement
 from ..dialect.scopes import Scopes
 from ..dialect.spans import clauses, source
-from ..dialect.statements import Inserts, query_trees
+from ..dialect.statements import Inserts, find_all
 from .edits import Edits
 from .functions import UNREPEATABLE, built_in
 from .splice import rows_text
-from .trees import has_aggregate
+from .trees import SETS, has_aggregate
 
 
 def input_counts(sql: str) -> list[str]:
     """For each innermost total in the statement, a query for the number of rows that it reads."""
     statement = parse_statement(sql)
     scopes, queries = Scopes(statement), []
-    selects = (select for tree in query_trees(statement) for select in tree.find_all(exp.Select))
-    for select in filter(_has_total, selects):
+    for select in filter(_has_total, find_all(statement, exp.Select)):
         shared = statement.source if isinstance(statement, Inserts) and not select.parent else None
         relations = scopes.relations(select)
         inner = [
@@ -33,10 +32,10 @@ def input_counts(sql: str) -> list[str]:
 def _has_total(select: exp.Select) -> bool:
     """Whether it may give a row when it reads none."""
     if groups := clauses(select, "group"):
-        return bool(groups[0].find(exp.Cube, exp.Rollup, exp.GroupingSets))
+        return bool(groups[0].find(*SETS))
     return any(map(has_aggregate, select.expressions))
 
 
 def is_repeatable(sql: str) -> bool:
-    nodes = (node for tree in query_trees(parse_statement(sql)) for node in tree.dfs())
-    return not any(built_in(node) in UNREPEATABLE for node in nodes)
+    calls = find_all(parse_statement(sql), exp.Anonymous)
+    return not any(built_in(call) in UNREPEATABLE for call in calls)

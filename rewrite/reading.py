@@ -1,14 +1,14 @@
 """Cuts a user's script into parsed statements."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from ..core import InputError
+from ..core import InputError, Step
 from ..dialect import statements
 from ..dialect.lexer import Span, code
 from ..dialect.parser import parse_statement
-from ..dialect.script import read_script, statement_spans
+from ..dialect.script import placed_steps
 
 # A first line that names an interpreter, a here-document, or a call of a SQL client.
 _SHELL = re.compile(
@@ -29,14 +29,11 @@ class Parsed:
     tree: statements.Statement
     error: str = ""
 
-    def line_at(self, position: int) -> int:
-        return self.line + self.sql.count("\n", 0, position)
-
 
 def read_statements(sql: str) -> list[Parsed]:
     """One with a syntax error is `Unread`, and has the `error`, unless all have one."""
     try:
-        found = list(_statements(sql))
+        found = [_parsed(sql, *placed) for placed in placed_steps(sql)]
     except InputError:
         _refuse_shell(sql)
         raise
@@ -56,23 +53,14 @@ def _refuse_shell(text: str) -> None:
         )
 
 
-def _statements(sql: str) -> Iterator[Parsed]:
-    steps, line, counted = list(reversed(read_script(sql).steps)), 1, 0
-    for start, end in statement_spans(sql):
-        text, line, counted = sql[start:end], line + sql.count("\n", counted, start), start
-        if steps and text == steps[-1].sql:
-            column = start - sql.rfind("\n", 0, start) - 1
-            tree, error = _parsed(text, line, column)
-            yield Parsed((start, end), line, text, steps.pop().settings, tree, error)
-
-
-def _parsed(text: str, line: int, column: int) -> tuple[statements.Statement, str]:
-    if not code(text):
-        return statements.Unread(text), ""
+def _parsed(sql: str, step: Step, span: Span, line: int) -> Parsed:
+    unread = Parsed(span, line, step.sql, step.settings, statements.Unread(step.sql))
     try:
-        return parse_statement(text), ""
+        return replace(unread, tree=parse_statement(step.sql)) if code(step.sql) else unread
     except InputError:
-        try:  # again in its place, for the script's line and column
-            return parse_statement("\n" * (line - 1) + " " * column + text, place=""), ""
+        column = span[0] - sql.rfind("\n", 0, span[0]) - 1
+        try:  # again in its place, so that the error has the script's line and column
+            parse_statement("\n" * (line - 1) + " " * column + step.sql, place="")
         except InputError as error:
-            return statements.Unread(text), str(error)
+            return replace(unread, error=str(error))
+        raise

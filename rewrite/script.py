@@ -3,18 +3,16 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from ..dialect import statements
 from ..dialect.catalog import Catalog
-from ..dialect.depth import with_room
 from ..dialect.lexer import code, folded
 from ..rollup.cache import Cache
 from .context import Context, Options
 from .decision import Decision
 from .output import Output, refuse_generated
 from .reading import Parsed, read_statements
-from .statement import Outcome, Rewriter
+from .statement import Outcome, outcome_of
 from .users_functions import users_functions
 
 _DBT_TABLE = re.compile(r"\{\{-?\s*(ref|source)\s*\(")
@@ -57,33 +55,18 @@ def rewrite_script(
     options: Options,
     catalog: Catalog | None = None,
     name: str = "a script",
-    rewriter: Callable[[Parsed, Context, str], Outcome] | None = None,
+    rewriter: Callable[[Parsed, Context], Outcome] = outcome_of,
 ) -> Rewritten:
-    """`name` is the file's, for the header. `rewriter` takes the place of `outcome_of`."""
+    """`name` is the file's, for the header."""
     catalog = catalog or Catalog()
     output, decisions = Output(sql, name), []
     for statement, context in in_context(sql, options, catalog):
-        outcome = (rewriter or outcome_of)(statement, context, output.newline)
+        outcome = rewriter(statement, context)
         if excess := output.add(statement, outcome, context):
             decisions += [Decision(d.line, "", excess) if d.plan else d for d in outcome.decisions]
         else:
             decisions += outcome.decisions
     return Rewritten(sql, output.text(), tuple(decisions), output.settings, catalog)
-
-
-def outcome_of(statement: Parsed, context: Context, newline: str) -> Outcome:
-    sql, tree = statement.sql, statement.tree
-    if statement.error:
-        reason = statement.error.removesuffix(".")
-        return Outcome(sql, [Decision(statement.line, "", reason, is_error=True)])
-    if statements.query_trees(tree):
-        return with_room(lambda: Rewriter(statement, context, newline).run())
-    if ("COUNT", "DISTINCT") not in pairwise(word.key for word in code(sql) if word.key != "("):
-        return Outcome(sql)
-    reason = "this kind of statement is not rewritten"
-    if isinstance(tree, statements.Unread):
-        reason += f", at `{tree.what}`"
-    return Outcome(sql, [Decision(statement.line, "", reason)])
 
 
 def _users_functions(parsed: Sequence[Parsed], catalog: Catalog) -> Iterator[str]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from sqlglot import exp
 
 from ..core.query import Select
 from ..core.runner import PAY_AS_YOU_GO, SUBSCRIPTION
 from ..dialect import statements
+from ..dialect.depth import with_room
+from ..dialect.lexer import code
 from ..dialect.parser import parse
 from ..dialect.scopes import Scopes
 from ..dialect.spans import span
@@ -17,11 +20,13 @@ from . import multi_insert
 from .aggregation import Aggregation
 from .context import AUTO, Context, Plan
 from .decision import Decision
-from .draft import Draft, merged, respelled, respellings, selects
+from .draft import Draft
 from .edits import Edits
+from .merges import merged
+from .merges.spellings import respelled, respellings
 from .reading import Parsed
 from .rules import RULES
-from .splice import Splice, moved_hint
+from .splice import moved_hint, splice
 from .steps import Steps, anchor_for
 from .trees import LeftAloneError, distinct_counts, is_windowed
 
@@ -40,7 +45,7 @@ class Outcome:
 
 def aggregations(statement: statements.Statement) -> list[exp.Select]:
     """The SELECTs with distinct counts, each after those that it holds."""
-    found = filter(distinct_counts, selects(statement))
+    found = filter(distinct_counts, statements.find_all(statement, exp.Select))
     return sorted(found, key=lambda select: (span(select)[1], -span(select)[0]))
 
 
@@ -57,33 +62,40 @@ def _with_declined(decisions: Sequence[Decision], declined: Mapping[int, str]) -
 class _NoGainError(LeftAloneError): ...
 
 
-class Rewriter:
-    def __init__(self, statement: Parsed, context: Context, newline: str) -> None:
-        self._parsed, self._context, self._newline = statement, context, newline
+def outcome_of(statement: Parsed, context: Context) -> Outcome:
+    sql, tree = statement.sql, statement.tree
+    if statement.error:
+        reason = statement.error.removesuffix(".")
+        return Outcome(sql, [Decision(statement.line, "", reason, is_error=True)])
+    if statements.query_trees(tree):
+        return with_room(lambda: _rewritten(statement, context))
+    if ("COUNT", "DISTINCT") not in pairwise(word.key for word in code(sql) if word.key != "("):
+        return Outcome(sql)
+    reason = "this kind of statement is not rewritten"
+    if isinstance(tree, statements.Unread):
+        reason += f", at `{tree.what}`"
+    return Outcome(sql, [Decision(statement.line, "", reason)])
 
-    def run(self) -> Outcome:
-        draft, context = Draft.of(self._parsed), self._context
-        draft = merged(draft, context, self._newline)
-        # Another spelling of a distinct count is changed only for the sake of a plan.
-        texts = respellings(draft, context)
-        while texts:
-            planner = self._planned(respelled(draft, texts, self._newline))
-            taken = {at: text for at, text in texts.items() if draft.lines[at] in planner.lines}
-            if taken == texts:
-                return planner.outcome()
-            texts = taken
-        return self._planned(draft).outcome()
 
-    def _planned(self, draft: Draft) -> "_Planner":
-        return _Planner(self._parsed, draft, self._context, self._newline)
+def _rewritten(statement: Parsed, context: Context) -> Outcome:
+    draft = merged(Draft.of(statement), context)
+    # Another spelling of a distinct count is changed only for the sake of a plan.
+    texts = respellings(draft, context)
+    while texts:
+        planner = _Planner(statement, respelled(draft, texts), context)
+        taken = {at: text for at, text in texts.items() if draft.lines[at] in planner.lines}
+        if taken == texts:
+            return planner.outcome()
+        texts = taken
+    return _Planner(statement, draft, context).outcome()
 
 
 class _Planner:
     """Chooses plans for a draft. Their bill is compared with that of the user's own statement."""
 
-    def __init__(self, original: Parsed, draft: Draft, context: Context, newline: str) -> None:
+    def __init__(self, original: Parsed, draft: Draft, context: Context) -> None:
         self._original, self._draft, self._tree = original, draft, draft.tree
-        self._context, self._newline = context, newline
+        self._context = context
         self._scopes = Scopes(self._tree, context.catalog.find)
         self._plans: list[Plan] = []
         self._shared: statements.Inserts | None = None
@@ -196,22 +208,15 @@ class _Planner:
         return [Reading.of(statement, self._context.catalog) for statement in parse(sql)]
 
     def _applied(self, plans: Sequence[Plan]) -> str:
-        edits = Edits(self._draft.sql, self._newline)
-        steps, own_steps = Steps(self._tree, edits), {}
+        steps, own_steps = Steps(self._tree, Edits(self._draft.sql)), {}
         for plan in plans:
             select = plan.aggregation.select
-            branch = self._branches.get(id(select))
-            shared = self._shared.source if self._shared and branch is not None else None
-            splice = Splice(plan.aggregation, edits, shared)
-            renderer = steps.own_renderer()
-            name = renderer.name(plan.counts(splice.rows))
-            text = renderer.take_steps()
-            splice.apply(name, text)
-            if branch is None:
-                steps.place(text, select)
+            if self._shared and id(select) in self._branches:
+                text = splice(plan.aggregation, plan.counts, steps, self._shared.source)
+                own_steps[self._branches[id(select)]] = text
             else:
-                own_steps[branch] = text
+                steps.place(splice(plan.aggregation, plan.counts, steps), select)
         steps.write()
         if self._shared and own_steps:
-            multi_insert.divide(self._shared, own_steps, edits)
-        return edits.text()
+            return multi_insert.divided(self._shared, own_steps, steps.edits)
+        return steps.edits.text()

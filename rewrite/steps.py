@@ -8,7 +8,7 @@ from ..core.render import Renderer
 from ..dialect import statements
 from ..dialect.lexer import tokens
 from ..dialect.spans import clauses, span
-from .edits import Edits, margin
+from .edits import Edits
 from .trees import SORT_CLAUSES, LeftAloneError
 
 
@@ -16,7 +16,7 @@ class Steps:
     """Each goes ahead of the user's step that reads it, or else after all of the user's."""
 
     def __init__(self, statement: statements.Statement, edits: Edits) -> None:
-        self._statement, self._edits = statement, edits
+        self._statement, self.edits = statement, edits
         self._names = Names()
         self._names.avoid(edits.original)
         self.renderer = self.own_renderer()
@@ -35,7 +35,7 @@ class Steps:
 
     def write(self) -> None:
         """Call it last, since a later edit that starts at the same place would cover a step."""
-        edits = self._edits
+        edits = self.edits
         for anchor, texts in self._placed.values():
             steps = ",\n".join(texts)
             if isinstance(anchor, exp.With):
@@ -47,38 +47,34 @@ class Steps:
 
     def _above_comments(self, position: int) -> int:
         """A step's own comment stays next to it."""
-        sql = self._edits.original
-        for token in reversed(list(tokens(sql, 0, position))):
-            starts_line = not sql[: token.start].rpartition("\n")[2].strip()
-            if token.kind != "comment" or not starts_line:
+        for token in reversed(list(tokens(self.edits.original, 0, position))):
+            if token.kind != "comment" or self.edits.line_before(token.start).strip():
                 break
             position = token.start
         return position
 
     def _start_with(self, steps: str) -> None:
         if isinstance(self._statement, statements.Inserts):
-            self._edits.insert(0, f"WITH\n{steps}\n")
+            self.edits.insert(0, f"WITH\n{steps}\n")
             return
         (query,) = statements.query_trees(self._statement)
         start, end = span(query)
         if isinstance(query, exp.Subquery) and not clauses(query, *SORT_CLAUSES, "limit"):
             # The vendor's grammar takes no WITH before a query that is all in brackets.
-            self._edits.replace((start, start + 1), "")
-            self._edits.replace((end - 1, end), "")
+            self.edits.replace((start, start + 1), "")
+            self.edits.replace((end - 1, end), "")
         self._insert_lines(start, f"WITH\n{steps}")
 
     def _insert_lines(self, position: int, text: str) -> None:
         """On lines of their own."""
-        sql = self._edits.original
-        before = sql[sql.rfind("\n", 0, position) + 1 : position]
-        own_margin = margin(sql, position)
+        before, own_margin = self.edits.line_before(position), self.edits.margin(position)
         block = f"{indented(text, own_margin)}\n{own_margin}"
         if before.strip():
             spaces = len(before) - len(before.rstrip())
-            self._edits.replace((position - spaces, position), "")
-            self._edits.insert(position, f"\n{block}")
+            self.edits.replace((position - spaces, position), "")
+            self.edits.insert(position, f"\n{block}")
         else:
-            self._edits.insert(position, block.removeprefix(own_margin))
+            self.edits.insert(position, block.removeprefix(own_margin))
 
 
 def anchor_for(reader: exp.Expr, statement: statements.Statement) -> exp.Expr | None:

@@ -10,6 +10,10 @@ from .functions import AGGREGATES, built_in
 
 SORT_CLAUSES = ("order", "sort", "distribute", "cluster")
 LATER_CLAUSES = ("having", "qualify", "windows", *SORT_CLAUSES)
+TAIL_CLAUSES = (*SORT_CLAUSES, "limit", "offset")
+SOURCE_CLAUSES = ("from_", "joins", "laterals")
+SETS = (exp.Cube, exp.Rollup, exp.GroupingSets)
+RELATIONS = (exp.Table, exp.Subquery, exp.Lateral, exp.Values)
 _SOURCES = (exp.From, exp.Join, exp.SetOperation, exp.CTE, exp.Subquery)
 
 
@@ -44,6 +48,44 @@ def conditions(select: exp.Expr, clause: str) -> list[exp.Expr]:
     return [test for found in clauses(select, clause) for test in conjuncts(found.this)]
 
 
+def beside_and(node: exp.Expr, text: str) -> str:
+    """A condition's text, in the brackets that it needs to stand beside AND."""
+    return f"({text})" if isinstance(node, exp.Or) else text
+
+
+def aliases(select: exp.Expr) -> dict[str, exp.Expr]:
+    """What each alias of the select list names."""
+    return {folded(item.alias): item.this for item in select.expressions if item.alias}
+
+
+def alias_of(relation: exp.Expr) -> str:
+    """What qualifies the columns of a table or subquery, as the user spelled it."""
+    return source((relation.args.get("alias") or relation).this)
+
+
+def clause_of(node: exp.Expr, select: exp.Expr) -> str | None:
+    """The name of the SELECT's clause that the node is in."""
+    while node.parent and node.parent is not select:
+        node = node.parent
+    return node.arg_key
+
+
+def only_filters(relation: exp.Expr) -> bool:
+    """Whether it is the right side of a semi or an anti join, which never repeats a row."""
+    return isinstance(relation.parent, exp.Join) and relation.parent.kind in ("SEMI", "ANTI")
+
+
+def branches(node: exp.Expr) -> tuple[list[exp.Expr], list[exp.Expr]] | None:
+    """What an IF or a CASE tests, and the values that it picks from."""
+    if built_in(node) == "IF" and len(node.expressions) == 3:
+        return node.expressions[:1], node.expressions[1:]
+    if isinstance(node, exp.Case):
+        whens = node.args["ifs"]
+        tests = [*clauses(node, "this"), *(when.this for when in whens)]
+        return tests, [*(when.args["true"] for when in whens), *clauses(node, "default")]
+    return None
+
+
 def is_project(node: exp.Expr) -> bool:
     """Whether this is the start of a name such as `project.function()`."""
     while isinstance(node.parent, exp.Dot) and node.arg_key == "this":
@@ -71,8 +113,12 @@ def has_aggregate(node: exp.Expr) -> bool:
     return any(map(is_aggregate, own_nodes(node)))
 
 
+def is_distinct(call: exp.Expr) -> bool:
+    return any(isinstance(argument, exp.Distinct) for argument in call.expressions)
+
+
 def is_distinct_count(node: exp.Expr) -> bool:
-    return built_in(node) == "COUNT" and any(type(a) is exp.Distinct for a in node.expressions)
+    return built_in(node) == "COUNT" and is_distinct(node)
 
 
 def distinct_counts(select: exp.Expr) -> list[exp.Expr]:
@@ -98,8 +144,7 @@ def is_grouped(select: exp.Expr) -> bool:
 
 
 def relation_names(nodes: Iterable[exp.Expr]) -> set[str]:
-    found = (n for n in nodes if isinstance(n, exp.Table | exp.Subquery | exp.Lateral | exp.Values))
-    return {folded(node.alias_or_name) for node in found}
+    return {folded(node.alias_or_name) for node in nodes if isinstance(node, RELATIONS)}
 
 
 def in_expression(query: exp.Expr) -> bool:
@@ -133,6 +178,10 @@ def uses_variables(node: exp.Expr) -> bool:
 
 def may_coincide(first: exp.Expr, second: exp.Expr) -> bool:
     """Whether some values of their variables would make two expressions the same."""
+    return (uses_variables(first) or uses_variables(second)) and _are_alike(first, second)
+
+
+def _are_alike(first: exp.Expr, second: exp.Expr) -> bool:
     first, second = bare(first), bare(second)
     if any(isinstance(node, exp.Placeholder | exp.Parameter) for node in (first, second)):
         return True
@@ -144,4 +193,4 @@ def may_coincide(first: exp.Expr, second: exp.Expr) -> bool:
     if isinstance(first, exp.Anonymous) and first.name.lower() != second.name.lower():
         return False
     ours, theirs = list(first.iter_expressions()), list(second.iter_expressions())
-    return len(ours) == len(theirs) and all(map(may_coincide, ours, theirs))
+    return len(ours) == len(theirs) and all(map(_are_alike, ours, theirs))

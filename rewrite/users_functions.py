@@ -1,13 +1,12 @@
 """Finds a function of the user's own, which a change of Python version would reach too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from ..dialect import statements
 from ..dialect.catalog import Catalog
 from ..dialect.lexer import code, has_variable
-from ..dialect.scopes import Scopes, table_name
 from .functions import BUILT_IN, built_in
 
 _RUN_EXPRESSIONS = {"SELECT", "UPDATE", "DELETE", "MERGE", "IF", "@"}
@@ -18,22 +17,24 @@ _NOT_FUNCTIONS = frozenset(
 )
 
 
-def users_functions(
-    sql: str, statement: statements.Statement, catalog: Catalog, views: frozenset[str] = frozenset()
-) -> Iterator[str]:
-    """Those that it may call, also through views. `views` are those that it is inside."""
-    if isinstance(statement, statements.Unread):
-        yield from _in_text(sql)
-        return
+def users_functions(sql: str, statement: statements.Statement, catalog: Catalog) -> Iterator[str]:
+    """Those that it may call, also through views."""
     if isinstance(statement, statements.CreateView):
         statement = statements.Query(statement.query)
     elif isinstance(statement, statements.Constant):
         statement = statements.Query(statement.value)
-    for tree in statements.query_trees(statement):
-        yield from (call.name for call in tree.find_all(exp.Anonymous) if not built_in(call))
-    for name in sorted(set(map(table_name, Scopes(statement).tables())) - views):
-        if (schema := catalog.find(name)) and (view := catalog.view(name)):
-            yield from users_functions(schema.view, view, catalog, views | {name})
+    yield from _called_in(sql, statement)
+    for name, view in catalog.tables_read(statement).items():
+        if view and (schema := catalog.find(name)):
+            yield from _called_in(schema.view, view)
+
+
+def _called_in(sql: str, statement: statements.Statement) -> Iterable[str]:
+    if isinstance(statement, statements.Unread):
+        return _in_text(sql)
+    return [
+        call.name for call in statements.find_all(statement, exp.Anonymous) if not built_in(call)
+    ]
 
 
 def _in_text(sql: str) -> Iterator[str]:

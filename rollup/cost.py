@@ -82,11 +82,8 @@ def _complexity(operations: int) -> float:
 
 
 class _Reader:
-    def __init__(
-        self, statement: statements.Statement, catalog: Catalog, views: frozenset[str] = frozenset()
-    ) -> None:
-        """`views` are those that the statement is inside."""
-        self._scopes, self._catalog, self._views = Scopes(statement), catalog, views
+    def __init__(self, statement: statements.Statement, catalog: Catalog) -> None:
+        self._scopes, self._catalog = Scopes(statement), catalog
         self._steps: dict[int, Reading] = {}
         self._written = 0
 
@@ -116,10 +113,10 @@ class _Reader:
         return self._steps[id(step)]
 
     def _table(self, name: str) -> Reading:
-        view = None if name in self._views else self._catalog.view(name)
-        if not view or isinstance(view, statements.Unread):
+        view = self._catalog.expansion(name)
+        if not view:
             return Reading(Counter([name]), 0, 0)
-        reading = _Reader(view, self._catalog, self._views | {name}).whole()
+        reading = _Reader(view, self._catalog).whole()
         self._written += reading.operations
         return reading
 

@@ -47,12 +47,16 @@ class Grouping:
         # A set given twice would have its shard counts added twice.
         sets = dict.fromkeys(tuple(name for name in names if name in chosen) for chosen in kind)
         listed = ", ".join(f"({_listed(chosen)})" for chosen in sets)
-        ids = [sum(_bit(names, name) for name in names if name not in chosen) for chosen in sets]
-        return cls(names, f"GROUPING SETS ({listed})", tuple(ids))
+        return cls(names, f"GROUPING SETS ({listed})", tuple(_id(names, one) for one in sets))
 
     @classmethod
-    def of_sets(cls, dimensions: Sequence[str], sets: Sequence[Collection[str]]) -> Grouping:
-        """Different sets, spelled CUBE or ROLLUP where they are one."""
+    def of_sets(cls, keys: Iterable[str], sets: Sequence[Collection[str]]) -> Grouping:
+        """Different sets of keys, spelled CUBE or ROLLUP where they are one.
+
+        Only the keys that some set leaves out become dimensions.
+        """
+        dimensions = [key for key in keys if not all(key in one for one in sets)]
+        sets = [[name for name in dimensions if name in one] for one in sets]
         if len(sets) == 2 ** len(dimensions):
             return cls.of(dimensions, "cube")
         are_prefixes = all(set(one) == set(dimensions[: len(one)]) for one in sets)
@@ -88,6 +92,21 @@ class Grouping:
         """What it adds to `grouping_id` where it is rolled up."""
         return _bit(self.dimensions, dimension)
 
+    def id_of(self, kept: Collection[str]) -> int:
+        """The `grouping_id` of the set that has these keys."""
+        return _id(self.dimensions, kept)
+
+    def narrowed_id(self, id: str, keys: Sequence[str]) -> str:
+        """SQL for GROUPING_ID of these keys, from SQL for that of all the dimensions."""
+        if tuple(keys) == self.dimensions:
+            return id
+        terms = []
+        for position, name in enumerate(keys, 1):
+            if name in self.dimensions:
+                bit, weight = f"{id} DIV {self.bit(name)} % 2", 1 << (len(keys) - position)
+                terms.append(bit if weight == 1 else f"{bit} * {weight}")
+        return f"({' + '.join(terms)})" if terms else "CAST(0 AS BIGINT)"
+
     @property
     def id_column(self) -> str:
         """The select item for `grouping_id`: a 1 bit, first dimension highest, means rolled up."""
@@ -98,6 +117,10 @@ class Grouping:
 
 def _bit(dimensions: Sequence[str], name: str) -> int:
     return 1 << (len(dimensions) - 1 - dimensions.index(name))
+
+
+def _id(dimensions: Sequence[str], kept: Collection[str]) -> int:
+    return sum(_bit(dimensions, name) for name in dimensions if name not in kept)
 
 
 def _listed(names: Iterable[str]) -> str:

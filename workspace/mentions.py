@@ -18,14 +18,9 @@ _BEFORE_NAME = ("INSERT", "CREATE", "ALTER", "DROP", "TABLE", "INTO", "IF", "NOT
 Renamer = Callable[[str], str | None]
 
 
-def calls(statement: statements.Statement) -> Iterator[exp.Anonymous]:
-    for tree in statements.query_trees(statement):
-        yield from tree.find_all(exp.Anonymous)
-
-
 def table_calls(statement: statements.Statement) -> Iterator[tuple[exp.Anonymous, str]]:
     """Each call that is given a table's name as text. The name is empty if it is worked out."""
-    for call in calls(statement):
+    for call in statements.find_all(statement, exp.Anonymous):
         if built_in(call) in _TABLE_FUNCTIONS and call.expressions:
             name = call.expressions[0]
             yield call, name.name.replace("`", "") if name.is_string else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -11,7 +11,6 @@ from ..dialect import statements
 from ..dialect.catalog import Catalog
 from ..dialect.lexer import code
 from ..dialect.schedule import value_on, with_scheduled
-from ..dialect.scopes import Scopes, table_name
 from ..dialect.script import read_script
 from ..dialect.variables import bind
 from ..rewrite.reading import read_statements
@@ -107,20 +106,18 @@ class Tables:
         return cls(frozenset(reads), frozenset(writes), frozenset(creates))
 
 
-def read_tables(
-    statement: statements.Statement, catalog: Catalog, views: frozenset[str] = frozenset()
-) -> Iterator[str]:
-    """Those that it names, and those behind any view. `views` are the ones that it is inside."""
+def read_tables(statement: statements.Statement, catalog: Catalog) -> list[str]:
+    """Those that it or its views name, even in LIKE or MAX_PT. A view comes after its tables."""
     if isinstance(statement, statements.CreateView):
         statement = statements.Query(statement.query)
-    names = [table_name(table) for table in Scopes(statement).tables()]
-    names += [name for _, name in table_calls(statement) if name]
-    if isinstance(statement, statements.CreateTable) and statement.like:
-        names.append(statement.like)
-    for name in dict.fromkeys(map(catalog.full_name, names)):
-        if name not in views and (view := catalog.view(name)):
-            yield from read_tables(view, catalog, views | {name})
-        yield name
+    like = statement.like if isinstance(statement, statements.CreateTable) else ""
+    also = [like, *(name for _, name in table_calls(statement))]
+    names: list[str] = []
+    for table, view in catalog.tables_read(statement, filter(None, also)).items():
+        if view:
+            names += [name for _, name in table_calls(view) if name]
+        names.append(table)
+    return list(dict.fromkeys(map(catalog.full_name, names)))
 
 
 def _replaced(statement: statements.Statement) -> list[str]:

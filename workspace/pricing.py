@@ -68,9 +68,8 @@ def price_of(used: Iterable[Usage], sizes: Sizes, node: Node) -> Price:
 
 
 def _usage(line: int, tree: statements.Statement, catalog: Catalog) -> Usage:
-    groups = (group for root in statements.query_trees(tree) for group in root.find_all(exp.Group))
     is_multi_insert = isinstance(tree, statements.Inserts) and tree.source is not None
-    sets = max(map(_grouping_sets, groups), default=1)
+    sets = max(map(_grouping_sets, statements.find_all(tree, exp.Group)), default=1)
     writes = frozenset(map(catalog.full_name, statements.written_tables(tree)))
     return Usage(
         line, scans(tree, catalog), Reading.of(tree, catalog), sets, is_multi_insert, writes

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Set
 
+from sqlglot import exp
+
 from ..core import InputError, Step
 from ..dialect import statements
 from ..dialect.catalog import Catalog
@@ -9,7 +11,7 @@ from ..dialect.lexer import code, folded
 from ..dialect.spans import span
 from ..rewrite.edits import Edits
 from ..rewrite.functions import built_in
-from .mentions import calls, table_calls
+from .mentions import table_calls
 from .nodes import read_tables
 
 _CLOCKS = {
@@ -78,6 +80,6 @@ def _obstacle(
 
 def stop_clock(statement: statements.Statement, edits: Edits, seconds: int) -> None:
     """Each reading of the clock becomes this Unix time."""
-    for call in calls(statement):
+    for call in statements.find_all(statement, exp.Anonymous):
         if built_in(call) in _CLOCKS and not call.expressions:
             edits.replace(span(call), _CLOCKS[built_in(call)].format(seconds))

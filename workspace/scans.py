@@ -45,7 +45,7 @@ class Scan:
 def scans(statement: statements.Statement, catalog: Catalog) -> list[Scan]:
     """Each branch of a multi-insert gives its own, though the source is read once."""
     found: list[Scan] = []
-    reader = _Reader(statement, catalog, found, ())
+    reader = _Reader(statement, catalog, found)
     if isinstance(statement, statements.Inserts):
         queries = [insert.query for insert in statement.inserts]
     else:
@@ -68,7 +68,7 @@ class _Test:
         return _Test(self.node, [names[name] for name in self.names])
 
     def as_filter(self) -> Filter:
-        edits = Edits(self.node.meta["sql"])
+        edits = Edits.of(self.node)
         for column, name in zip(columns(self.node), self.names, strict=True):
             edits.replace(span(column), identifier(name))
         return Filter(frozenset(self.names), edits.text(span(self.node)))
@@ -76,15 +76,10 @@ class _Test:
 
 class _Reader:
     def __init__(
-        self,
-        statement: statements.Statement,
-        catalog: Catalog,
-        found: list[Scan],
-        views: tuple[str, ...],
+        self, statement: statements.Statement, catalog: Catalog, found: list[Scan]
     ) -> None:
-        """`views` are those that the statement is inside."""
         self._scopes, self._catalog = Scopes(statement, catalog.find), catalog
-        self._found, self._views = found, views
+        self._found = found
         self._open_steps: list[int] = []
 
     def read(self, node: exp.Expr, wanted: set[str], tests: list[_Test]) -> None:
@@ -110,10 +105,8 @@ class _Reader:
         if not isinstance(table.this, exp.Identifier):  # a script variable, or a function
             return
         name = self._catalog.full_name(table_name(table))
-        view = None if name in self._views else self._catalog.view(name)
-        if isinstance(view, statements.Query):
-            reader = _Reader(view, self._catalog, self._found, (*self._views, name))
-            reader.read(view.query, wanted, tests)
+        if view := self._catalog.expansion(name):
+            _Reader(view, self._catalog, self._found).read(view.query, wanted, tests)
             return
         filters = tuple(dict.fromkeys(test.as_filter() for test in tests))
         self._found.append(Scan(name, frozenset(wanted), filters))

@@ -9,15 +9,23 @@ from sqlglot import exp
 
 from ...dialect.catalog import Finder
 from ...dialect.lexer import folded
-from ...dialect.scopes import Scopes, output_name
-from ...dialect.spans import body_span, clauses, source, span
+from ...dialect.scopes import Scopes, output_names, own_relations
+from ...dialect.spans import body_span, clauses, span
 from ...dialect.statements import Query
 from ..aggregation import Aggregation, Bits, Item
 from ..edits import Edits
 from ..functions import TABLE_FUNCTIONS, built_in
 from ..splice import span_of
-from ..trees import LeftAloneError, bare, columns, conditions, shown
-from .sources import SOURCE_CLAUSES, is_plain, owner, relations
+from ..trees import (
+    SOURCE_CLAUSES,
+    LeftAloneError,
+    alias_of,
+    bare,
+    columns,
+    conditions,
+    shown,
+)
+from .sources import is_plain, owner
 from .spellings import parsed
 
 
@@ -50,14 +58,14 @@ class Arm:
         for node in [*self.filters, *select.expressions]:
             if isinstance(node, exp.Placeholder):
                 raise LeftAloneError(f"{shown(node)} may stand for more than one expression")
-        self.names = [output_name(item, n) for n, item in enumerate(select.expressions)]
+        self.names = output_names(select)
         self.items = [bare(item.unalias()) for item in select.expressions]
         self.is_total = not select.args.get("group")  # it has a row even for no input
         self.keys = {name: key for name, key in self.aggregation.dimensions.items() if columns(key)}
 
     def with_aliases_of(self, other: Arm) -> Arm:
         """The other has the same FROM."""
-        pairs = zip(relations(self.select), relations(other.select), strict=True)
+        pairs = zip(own_relations(self.select), own_relations(other.select), strict=True)
         renamed = {
             id(ours): theirs
             for ours, theirs in pairs
@@ -65,21 +73,20 @@ class Arm:
         }
         if not renamed:
             return self
-        edits = Edits(self.select.meta["sql"])
+        edits = Edits.of(self.select)
         for part in clauses(self.select, "expressions", "where", "group", "having"):
             for column in part.find_all(exp.Column):
                 if relation := renamed.get(id(owner(column))):
                     if column.find_ancestor(exp.Select) is not self.select:
                         raise LeftAloneError(f"a subquery of it refers to {shown(column)}")
-                    name = relation.args.get("alias", relation) or relation
-                    edits.replace(span(column.args["table"]), source(name.this))
-        start, end = span_of(other.select, *SOURCE_CLAUSES)
-        edits.replace(span_of(self.select, *SOURCE_CLAUSES), other.select.meta["sql"][start:end])
+                    edits.replace(span(column.args["table"]), alias_of(relation))
+        their_source = Edits.of(other.select).text(span_of(other.select, *SOURCE_CLAUSES))
+        edits.replace(span_of(self.select, *SOURCE_CLAUSES), their_source)
         return Arm(self.candidate, parsed(edits.text(body_span(self.select))), self._find)
 
     def read_from(self, columns: Mapping[str, str]) -> tuple[list[str], str]:
         """Its items and its HAVING, given the column that holds each of its keys and measures."""
-        edits = Edits(self.select.meta["sql"])
+        edits = Edits.of(self.select)
         for node, meaning in self.aggregation.uses:
             if isinstance(meaning, Item):
                 edits.replace(span(node), f"({edits.text(span(meaning.node))})")

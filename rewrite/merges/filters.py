@@ -8,7 +8,7 @@ from ...core.layout import nested
 from ...rollup.measure import in_order
 from ..forms import Forms
 from ..functions import may_fail
-from ..trees import bare, columns
+from ..trees import bare, beside_and, columns
 from .arm import Arm
 
 Conditions = tuple[str, ...]  # each may rely on those before it
@@ -72,8 +72,7 @@ class Filters:
         return frozenset(map(self._forms, columns(test)))
 
     def _text(self, test: exp.Expr) -> str:
-        text = self._forms.text(test)
-        return f"({text})" if isinstance(test, exp.Or) else text
+        return beside_and(test, self._forms.text(test))
 
 
 def any_of(choices: Iterable[Conditions]) -> str:

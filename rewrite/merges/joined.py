@@ -16,18 +16,26 @@ from ...core.names import Names
 from ...core.query import LateralView, Select, WithStep
 from ...core.text import column_name, quoted
 from ...dialect.lexer import folded
-from ...dialect.scopes import output_name
+from ...dialect.scopes import output_names, own_relations
 from ...dialect.spans import clauses, source, span
 from ...rollup.measure import in_order
-from ..edits import margin
 from ..forms import Forms
-from ..trees import SORT_CLAUSES, LeftAloneError, has_aggregate, is_project, shown
+from ..trees import (
+    SORT_CLAUSES,
+    LeftAloneError,
+    alias_of,
+    clause_of,
+    has_aggregate,
+    is_project,
+    only_filters,
+    shown,
+)
 from .arm import Arm
 from .filters import any_of
 from .links import FULL, INNER, LEFT, RIGHT, Chain, Link
 from .one_scan import OneScan
 from .site import Group, Site
-from .sources import omits_columns, owner, relations
+from .sources import omits_columns, owner
 
 _MAP_JOIN = re.compile(r"(?i)/\*\s*\+\s*mapjoin\s*\(([\w\s,]*)\)\s*\*/")
 
@@ -38,7 +46,7 @@ def merge_joined(site: Site) -> None:
     if type(select) is not exp.Select or not joins or any(join.text("method") for join in joins):
         return
     holders = clauses(select, "from_", "joins")
-    places = [one.this for one in holders if one.text("kind").upper() not in ("SEMI", "ANTI")]
+    places = [one.this for one in holders if not only_filters(one.this)]
     for group in site.groups([place for place in places if place.alias_or_name]):
         for links in _chains(site, group):
             try:
@@ -76,9 +84,8 @@ class _Reader:
 
     def __init__(self, site: Site, links: Sequence[Link]) -> None:
         self._site, self._select, self._links = site, site.query, links
-        first = links[0].relation
-        self._alias = source((first.args.get("alias") or first).this)
-        self._is_all = len(links) == len(relations(self._select))
+        self._alias = alias_of(links[0].relation)
+        self._is_all = len(links) == len(own_relations(self._select))
         self.using = links[1].using
         self._taken = Names()
         self._taken.avoid(site.edits.original)
@@ -102,8 +109,7 @@ class _Reader:
         """New names and listed columns may have made a line of the select list too long."""
         edits, items = self._site.edits, self._select.expressions
         start, end = span(items[0])[0], span(items[-1])[1]
-        before = edits.original[:start].rpartition("\n")[2]
-        if max(map(len, (before + edits.text((start, end))).split("\n"))) > WIDTH:
+        if max(map(len, (edits.line_before(start) + edits.text((start, end))).split("\n"))) > WIDTH:
             for item, following in pairwise(items):
                 gap = (span(item)[1], span(following)[0])
                 # The user's own line ends stay, and with them the comments on the items.
@@ -112,16 +118,14 @@ class _Reader:
 
     def _separator(self, item: exp.Expr) -> str:
         """A comma, and a new line for the next item."""
-        sql, start = self._site.edits.original, span(item)[0]
-        starts_line = not sql[:start].rpartition("\n")[2].strip()
-        return f",\n{margin(sql, start)}{'' if starts_line else INDENT}"
+        edits, start = self._site.edits, span(item)[0]
+        return f",\n{edits.margin(start)}{INDENT if edits.line_before(start).strip() else ''}"
 
     def _name_columns(self) -> list[list[str]]:
         """The first to have a name keeps it, so that most of the user's text stays."""
-        joins = clauses(self._select, "joins")
-        if sum(bool(join.args.get("using")) for join in joins) > sum(
-            bool(link.using) for link in self._links[1:]
-        ) or self._select.args.get("laterals"):
+        with_using = [join for join in clauses(self._select, "joins") if join.args.get("using")]
+        ours_with_using = [link for link in self._links[1:] if link.using]
+        if len(with_using) > len(ours_with_using) or self._select.args.get("laterals"):
             raise LeftAloneError("another table is joined with USING or has a lateral view")
         given, names = Names(self.using), []
         for link in self._links:
@@ -182,18 +186,15 @@ class _Reader:
         return self._links.index(links[0]), position
 
     def _is_sort_name(self, column: exp.Column) -> bool:
-        node: exp.Expr = column
-        while node.parent and node.parent is not self._select:
-            node = node.parent
-        names = (folded(output_name(item, n)) for n, item in enumerate(self._select.expressions))
-        return node.arg_key in SORT_CLAUSES and folded(column.name) in names
+        is_output = folded(column.name) in map(folded, output_names(self._select))
+        return is_output and clause_of(column, self._select) in SORT_CLAUSES
 
     def _change_stars(self) -> None:
         """The step has other columns than the arms had, so theirs are listed."""
         for item in self._select.expressions:
             if isinstance(item, exp.Subquery) or not item.is_star:
                 continue
-            chosen = [owner(item)] if isinstance(item, exp.Column) else relations(self._select)
+            chosen = [owner(item)] if isinstance(item, exp.Column) else own_relations(self._select)
             if self.using or omits_columns(item):
                 raise LeftAloneError(f"the columns of {shown(item)} are not known")
             texts = [text for relation in chosen for text in self._listed(relation, item)]
@@ -206,10 +207,9 @@ class _Reader:
                     text = f"{self._alias}.{quoted(new)}"
                     yield text if old == new else f"{text} AS {quoted(old)}"
                 return
-        holder = relation.parent if relation else None
         if not relation or not relation.alias_or_name:
             raise LeftAloneError(f"the columns of {shown(star)} are not known")
-        if not holder or holder.text("kind").upper() not in ("SEMI", "ANTI"):
+        if not only_filters(relation):
             yield f"{quoted(relation.alias_or_name)}.*"
 
     def _change_hint(self) -> None:

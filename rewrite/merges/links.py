@@ -10,7 +10,7 @@ from sqlglot import exp
 from ...dialect.lexer import folded
 from ...dialect.scopes import Scopes, table_name
 from ...dialect.spans import clauses
-from ...dialect.statements import query_trees
+from ...dialect.statements import find_all
 from ...dialect.types import family_of
 from ..forms import Forms
 from ..functions import built_in
@@ -50,7 +50,7 @@ class Link:
 
     @property
     def side(self) -> str:
-        return self.holder.text("side").upper()
+        return self.holder.text("side")
 
     @property
     def using(self) -> list[str]:
@@ -71,8 +71,7 @@ class Chain:
     def __init__(self, first: Arm, forms: Forms, scopes: Scopes) -> None:
         """`forms` are those of the arms' own expressions."""
         self._forms, self._scopes = forms, scopes
-        trees = query_trees(scopes.statement)
-        self._steps = {folded(step.alias) for tree in trees for step in tree.find_all(exp.CTE)}
+        self._steps = {folded(step.alias) for step in find_all(scopes.statement, exp.CTE)}
         self.links: list[Link] = []
         self._select = first.candidate.place.find_ancestor(exp.Select) or first.select
         self._outer_forms = Forms(self._select)
@@ -169,7 +168,7 @@ class Chain:
         first, ours = self.links[0], [one.holder for one in self.links[1:]]
         passed = clauses(self._select, "joins")[max(first.position - 1, 0) : link.position - 1]
         others = [join for join in passed if not any(join is holder for holder in ours)]
-        if any(join.text("side").upper() in (FULL, RIGHT) for join in others):
+        if any(join.text("side") in (FULL, RIGHT) for join in others):
             raise LeftAloneError("a FULL or RIGHT JOIN of another table comes before it")
         if first.side == LEFT and link.side == INNER:
             raise LeftAloneError("its inner join follows a LEFT JOIN")

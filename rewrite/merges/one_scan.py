@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlglot import exp
 
-from ...core import identifier
+from ...core import InputError, identifier
 from ...core.layout import nested
 from ...core.limits import MAX_COLUMNS
 from ...core.names import Names
 from ...core.query import LateralView, Raw, Select, UnionAll, WithStep
 from ...core.text import aliased, column_name
 from ...rollup.cell_keys import OWN_COLUMNS
-from ...rollup.grouping import MAX_DIMENSIONS, Grouping
+from ...rollup.grouping import Grouping
 from ...rollup.measure import Measure, in_order
 from ..forms import Forms
 from ..splice import hint_text
@@ -42,11 +43,15 @@ class OneScan:
         self._row_values: dict[str, str] = {}  # by the names of the first step's columns
         self._shared: dict[str, str] = {}
         self._measures: dict[str, str] = {}  # the calls of the second step, by name
-        self._sets = [frozenset(map(self.forms, arm.keys.values())) for arm in arms]
-        self.keys = self._name_keys()
+        self.keys = self._name_keys()  # by their forms
+        self._sets = [
+            frozenset(self.keys[self.forms(k)] for k in arm.keys.values()) for arm in arms
+        ]
         pairs = set(zip(self._filters.own, self._sets, strict=True))
-        is_grid = len(pairs) == len(set(self._filters.own)) * len(set(self._sets))
-        self._grouping = self._sets_as_grouping() if is_grid else None
+        self._grouping: Grouping | None = None
+        if len(pairs) == len(set(self._filters.own)) * len(set(self._sets)):
+            with suppress(InputError):  # too many keys for GROUPING_ID
+                self._grouping = Grouping.of_sets(self.keys.values(), [*dict.fromkeys(self._sets)])
         has_groups = bool(self.keys) or not self._grouping
         self._has_filler = has_groups and any(arm.is_total for arm in arms)
         key_items = self._add_keys()
@@ -62,12 +67,7 @@ class OneScan:
             return [(ARM, number + 1) for number in range(len(self.arms))]
         if not self._grouping.dimensions:
             return []
-        bits = {
-            form: self._grouping.bit(name)
-            for form, name in self.keys.items()
-            if name in self._grouping.dimensions
-        }
-        return [(GRAIN, sum(bits[form] for form in bits.keys() - one)) for one in self._sets]
+        return [(GRAIN, self._grouping.id_of(one)) for one in self._sets]
 
     def _name_keys(self) -> dict[int, str]:
         """Those that most arms have come first, as in a ROLLUP."""
@@ -77,20 +77,12 @@ class OneScan:
         used = Counter(self.forms(key) for arm in self.arms for key in arm.keys.values())
         return {form: self.names.fresh(wanted[form]) for form, _ in used.most_common()}
 
-    def _sets_as_grouping(self) -> Grouping | None:
-        common = frozenset.intersection(*self._sets)
-        rolled = {form: name for form, name in self.keys.items() if form not in common}
-        if len(rolled) > MAX_DIMENSIONS:
-            return None
-        sets = [[rolled[form] for form in one - common] for one in dict.fromkeys(self._sets)]
-        return Grouping.of_sets(list(rolled.values()), sets)
-
     def _add_keys(self) -> dict[str, str]:
         """What the second step groups by, by name."""
         nodes = {self.forms(key): key for arm in self.arms for key in arm.keys.values()}
         found = {}
         for form, name in self.keys.items():
-            users = [number for number, one in enumerate(self._sets) if form in one]
+            users = [number for number, one in enumerate(self._sets) if name in one]
             self._row_values[name] = self._only_for(self.forms.text(nodes[form]), users)
             found[name] = self._in_arms(identifier(name), users)
         return found
@@ -261,12 +253,8 @@ class OneScan:
 
 
 def one_of(column: str, values: Sequence[int]) -> str:
-    first, *others = dict.fromkeys(values)
-    return (
-        f"{column} IN ({', '.join(map(str, [first, *others]))})"
-        if others
-        else f"{column} = {first}"
-    )
+    listed = list(map(str, dict.fromkeys(values)))
+    return f"{column} IN ({', '.join(listed)})" if len(listed) > 1 else f"{column} = {listed[0]}"
 
 
 def arm_numbers(tests: Sequence[Conditions]) -> str:

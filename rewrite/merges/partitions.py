@@ -15,13 +15,17 @@ from sqlglot import exp
 
 from ...core.text import VARIABLE
 from ...dialect.catalog import Catalog
-from ...dialect.lexer import code, folded
+from ...dialect.lexer import folded
 from ...dialect.schedule import value_on
+from ...dialect.scopes import own_relations
 from ...dialect.spans import clauses, source
+from ...dialect.spelling import canonical
 from ..functions import built_in
-from ..trees import bare, columns
+from ..trees import (
+    bare,
+    columns,
+)
 from .arm import Arm
-from .sources import relations
 
 _USUAL_NAME = re.compile(r"(?i)ds|dt|pt")
 _TIME_NAME = re.compile(r"(?i)date|day|month|year|hour|(^|_)(ds|dt|pt|hh|hr|ym|ymd)(_|$)|^p(ar)?t")
@@ -103,7 +107,7 @@ class Partitions:
         self._names = {name for one in schemas if one for name in one.partition_columns}
         are_known = all(one and one.columns and not one.view for one in schemas)
         # A subquery or a step may give a partition column another name.
-        is_direct = {folded(one.name) for one in relations(arms[0].select)} >= {
+        is_direct = {folded(one.name) for one in own_relations(arms[0].select)} >= {
             table.rpartition(".")[2] for table in tables
         }
         if not (are_known and is_direct):
@@ -193,7 +197,7 @@ class Partitions:
             if len({point.base for point in points}) == 1:
                 points.sort(key=lambda point: point.offset)
                 found = Range(points[0], points[-1])
-        return found or Range(tests=frozenset([_spelling(test)]))
+        return found or Range(tests=frozenset([canonical(source(test))]))
 
     def _between(self, subject: exp.Expr, *ends: tuple[exp.Expr, int | None]) -> Range | None:
         if any(columns(bound) for bound, _ in ends):
@@ -236,10 +240,6 @@ def _is_column(node: exp.Expr) -> bool:
     return isinstance(_unwrapped(node), exp.Column)
 
 
-def _spelling(node: exp.Expr) -> str:
-    return " ".join(word.key or word.text for word in code(source(node)))
-
-
 def _point(node: exp.Expr, variables: Mapping[str, str]) -> Point:
     node = _unwrapped(node)
     if built_in(node) == "MAX_PT":
@@ -249,7 +249,7 @@ def _point(node: exp.Expr, variables: Mapping[str, str]) -> Point:
         if count.is_int and all(one.name.lower() in ("dd", "day") for one in unit):
             return _point(day, variables).plus(_SHIFTS[built_in(node)] * int(count.to_py()))
     if not isinstance(node, exp.Literal | exp.Placeholder):
-        return Point(_spelling(node))
+        return Point(canonical(source(node)))
     text = node.name
     if VARIABLE.fullmatch(text):
         text = variables.get(text.strip("${} "), text)

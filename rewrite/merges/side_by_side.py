@@ -5,7 +5,6 @@ from sqlglot import exp
 from ...core.text import quoted
 from ...dialect.scopes import output_name
 from ...dialect.spans import span
-from ..edits import margin
 from ..trees import bare, own_nodes
 from .one_scan import OneScan
 from .site import Site
@@ -13,11 +12,8 @@ from .site import Site
 
 def merge_side_by_side(site: Site) -> None:
     select = site.query
-    has_only_items = {name for name, part in select.args.items() if part} <= {
-        "expressions",
-        "with_",
-    }
-    if type(select) is not exp.Select or not has_only_items:
+    parts = {name for name, part in select.args.items() if part}
+    if type(select) is not exp.Select or not parts <= {"expressions", "with_"}:
         return
     places = [
         node
@@ -46,5 +42,5 @@ def _read_figures(site: Site, scan: OneScan) -> None:
         for position, item in enumerate(items):
             if bare(item) is place:
                 edits.replace(span(item), f"{text} AS {quoted(output_name(item, position))}")
-    new_line = f"\n{margin(edits.original, span(site.query)[0])}"
+    new_line = f"\n{edits.margin(span(site.query)[0])}"
     edits.insert(span(items[-1])[1], f"{new_line}FROM {site.merges[-1].step}")

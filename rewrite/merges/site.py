@@ -1,20 +1,23 @@
 """What a merge rule is told about one query, and how it changes the statement."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sqlglot import exp
 
-from ...core import Schema
-from ...core.layout import indented, wrapped
+from ...core import InputError, Schema
+from ...core.layout import indented, lines, wrapped
 from ...core.query import Select
+from ...core.runner import SUBSCRIPTION
 from ...dialect import statements
 from ...dialect.lexer import Span, folded
-from ...dialect.scopes import Scopes, table_name
+from ...dialect.scopes import Scopes, own_relations
 from ...dialect.spans import clauses
+from ...rollup.cost import Reading, bill_factor
 from ..context import AUTO, Context
-from ..edits import Edits, margin
+from ..draft import Draft, Merge
+from ..edits import Edits, comments
 from ..forms import Forms
 from ..rules.plain import check_cheap_totals
 from ..steps import Steps
@@ -31,18 +34,8 @@ from ..trees import (
 from .arm import Arm, Candidate
 from .one_scan import OneScan
 from .partitions import Partitions
-from .sources import query_of, relations, source_form, tables_under
+from .sources import query_of, source_form, tables_under
 from .spellings import spellings
-
-
-@dataclass(frozen=True)
-class Merge:
-    """The SELECTs on `lines` are now one aggregation of `tables`, in the WITH step `step`."""
-
-    lines: Sequence[int]
-    what: str
-    tables: Sequence[str]
-    step: str
 
 
 @dataclass(frozen=True)
@@ -56,17 +49,10 @@ class Group:
 class Site:
     """`declined` has reasons, by line."""
 
-    def __init__(
-        self,
-        query: exp.Expr,
-        scopes: Scopes,
-        context: Context,
-        edits: Edits,
-        line_of: Callable[[exp.Expr], int],
-        users_steps: frozenset[str],
-    ) -> None:
-        self.query, self.scopes, self.context, self.edits = query, scopes, context, edits
-        self._line_of, self._users_steps = line_of, users_steps
+    def __init__(self, query: exp.Expr, draft: Draft, context: Context) -> None:
+        self.query, self._draft, self.context = query, draft, context
+        self.scopes, self.edits = Scopes(draft.tree, context.catalog.find), Edits(draft.sql)
+        self._visible, self._copyable = draft.steps_at(query), draft.copyable_steps(query)
         self.merges: list[Merge] = []
         self.declined: dict[int, str] = {}
 
@@ -74,33 +60,15 @@ class Site:
     def steps(self) -> Steps:
         return Steps(self.scopes.statement, self.edits)
 
-    @cached_property
-    def _visible(self) -> dict[str, exp.Expr]:
-        own = self.query.args.get("with_")
-        steps = [*self.scopes.visible_steps(self.query), *(own.expressions if own else [])]
-        return {folded(step.alias): step for step in steps}
-
-    @cached_property
-    def copyable(self) -> dict[str, exp.Expr]:
-        """The queries of the user's steps whose tables no step hides here."""
-        names = list(self._visible)
-        return {
-            name: step.this
-            for position, (name, step) in enumerate(self._visible.items())
-            if name in self._users_steps
-            and not step.alias_column_names
-            and set(map(table_name, step.find_all(exp.Table))).isdisjoint(names[position:])
-        }
-
     def groups(self, places: Sequence[exp.Expr]) -> list[Group]:
         """Those of these queries and relations that count keys over the same FROM."""
         by_source: dict[Hashable, dict[Candidate, exp.Expr]] = {}
         for place in places:
-            if not (select := query_of(place, self.copyable)):
+            if not (select := query_of(place, self._copyable)):
                 continue
-            spelled = list(filter(is_grouped, spellings(select, self.copyable, self.context)))
+            spelled = list(filter(is_grouped, spellings(select, self._copyable, self.context)))
             counts_keys = any(distinct_counts(one) or set_sizes(one) for one in spelled)
-            candidate = Candidate(place, self._line_of(self._counting(select)), counts_keys)
+            candidate = Candidate(place, self._draft.line_of(self._counting(select)), counts_keys)
             for one in spelled:
                 by_source.setdefault(source_form(one), {}).setdefault(candidate, one)
         found: list[Group] = []
@@ -126,21 +94,45 @@ class Site:
         self.declined.setdefault(candidate.line, f"not merged, since {reason}")
 
     def add(self, scan: OneScan, what: str) -> None:
-        lines = [arm.candidate.line for arm in scan.arms]
+        arm_lines = [arm.candidate.line for arm in scan.arms]
         step = self.steps.renderer.name(scan.step)
-        self.merges.append(Merge(lines, what, self._tables(scan.arms[0]), step))
+        self.merges.append(Merge(arm_lines, what, self._tables(scan.arms[0]), step))
 
     def replace(self, span: Span, select: Select) -> None:
-        own_margin = margin(self.edits.original, span[0])
+        own_margin = self.edits.margin(span[0])
         text = wrapped(indented(self.steps.renderer.statement(select), own_margin))
         self.edits.replace(span, text.removeprefix(own_margin))
 
+    def result(self) -> Draft | None:
+        """The statement with the merges made, unless that passes a limit or raises the bill."""
+        before, catalog = self._draft, self.context.catalog
+        steps = self.steps.renderer.take_steps()
+        lost = comments(before.sql) - comments(f"{self.edits.text()}\n{steps}")
+        self.steps.place(lines(*lost.elements(), steps), self.query)
+        self.steps.write()
+        line = self.merges[0].lines[0]
+        try:
+            after = before.edited(self.edits, self.merges)
+        except InputError as error:  # a limit on nesting or on steps
+            self.declined[line] = f"not merged, since the result could not be read: {error}"
+            return None
+        if self.context.options.plan == AUTO and catalog.billing != SUBSCRIPTION:
+            factor = bill_factor(
+                Reading.of(before.tree, catalog), [Reading.of(after.tree, catalog)]
+            )
+            if factor > 1:
+                self.declined[line] = (
+                    f"not merged, since the pay-as-you-go bill would be x{factor:.3g}"
+                )
+                return None
+        return after
+
     def _counting(self, select: exp.Expr) -> exp.Expr:
         """The SELECT that groups, under any that only pass its rows on."""
-        sources = relations(select)
+        sources = own_relations(select)
         if is_grouped(select) or len(sources) != 1:
             return select
-        inner = query_of(sources[0], self.copyable)
+        inner = query_of(sources[0], self._copyable)
         return self._counting(inner) if inner else select
 
     def _find(self, table: str) -> Schema | None:
@@ -196,8 +188,6 @@ class Site:
 
     @cached_property
     def _outer_filters(self) -> list[exp.Expr]:
-        trees = statements.query_trees(self.scopes.statement)
-        tables = [table for tree in trees for table in tree.find_all(exp.Table)]
         tests: list[exp.Expr] = []
         pending, seen = [self.query], set()
         while pending:
@@ -209,9 +199,9 @@ class Site:
             filters += [on for join in clauses(node, "joins") for on in clauses(join, "on")]
             tests += [test for one in filters for test in conjuncts(one)]
             if isinstance(node, exp.CTE):
-                pending += [table for table in tables if self.scopes.step(table) is node]
+                pending += self.scopes.readers(node)
             elif node.parent:
                 pending.append(node.parent)
             else:  # the branches of a multi-insert read its source
-                pending += trees
+                pending += statements.query_trees(self.scopes.statement)
         return tests

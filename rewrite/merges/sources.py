@@ -5,28 +5,24 @@ from collections.abc import Hashable, Iterator, Mapping
 from sqlglot import exp
 
 from ...dialect.lexer import folded
-from ...dialect.scopes import Scopes, table_name
+from ...dialect.scopes import own_relations, table_name
 from ...dialect.spans import clauses, source
-from ...dialect.statements import Query
-from ..edits import excerpt
+from ..edits import Edits
 from ..functions import UNREPEATABLE, built_in
 from ..splice import span_of
-from ..trees import SORT_CLAUSES, own_nodes
-
-SOURCE_CLAUSES = ("from_", "joins", "laterals")
-TAIL_CLAUSES = (*SORT_CLAUSES, "limit", "offset")
-_RELATIONS = (exp.Table, exp.Subquery, exp.Lateral, exp.Values)
-
-
-def relations(select: exp.Expr) -> list[exp.Expr]:
-    return Scopes(Query(select)).relations(select)
+from ..trees import (
+    RELATIONS,
+    SOURCE_CLAUSES,
+    TAIL_CLAUSES,
+    own_nodes,
+)
 
 
 def owner(column: exp.Column) -> exp.Expr | None:
     """The relation that a column's qualifier names, in its own SELECT or in one around it."""
     select = column.find_ancestor(exp.Select) if column.table else None
     while select:
-        for relation in relations(select):
+        for relation in own_relations(select):
             if folded(relation.alias_or_name) == folded(column.table):
                 return relation
         select = select.find_ancestor(exp.Select)
@@ -66,7 +62,7 @@ def omits_columns(star: exp.Expr) -> bool:
 
 def from_text(select: exp.Expr) -> str:
     """All that follows the word FROM, up to WHERE."""
-    text = excerpt(select.meta["sql"], span_of(select, *SOURCE_CLAUSES))
+    text = Edits.of(select).excerpt(span_of(select, *SOURCE_CLAUSES))
     return text[len("FROM") :].lstrip(" ")
 
 
@@ -84,7 +80,7 @@ def tables_under(select: exp.Expr, steps: Mapping[str, exp.Expr]) -> Iterator[st
 def source_form(select: exp.Expr) -> Hashable:
     """Equal for two SELECTs whose FROM clauses differ only in aliases, letter case and layout."""
     parts = clauses(select, *SOURCE_CLAUSES)
-    found = (node for part in parts for node in part.dfs() if isinstance(node, _RELATIONS))
+    found = (node for part in parts for node in part.dfs() if isinstance(node, RELATIONS))
     numbers = {id(relation): number for number, relation in enumerate(found)}
 
     def form(node: object) -> Hashable:

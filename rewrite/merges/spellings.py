@@ -14,41 +14,47 @@ from ...core.render import render
 from ...core.text import column_name, quoted
 from ...dialect.lexer import folded
 from ...dialect.parser import parse_statement
-from ...dialect.scopes import output_name
-from ...dialect.spans import body_span, clauses, span
+from ...dialect.scopes import output_name, own_relations
+from ...dialect.spans import body_span, clauses, source, span
 from ...dialect.statements import query_trees
 from ..context import AUTO, PLAIN, Context
-from ..edits import Edits, excerpt
+from ..draft import Draft, start_of
+from ..edits import Edits, comments, excerpt
 from ..forms import Forms
 from ..functions import AGGREGATES, SCALARS, built_in
 from ..groups import read_groups
 from ..splice import hint_text, span_of
 from ..trees import (
+    SOURCE_CLAUSES,
     LeftAloneError,
+    aliases,
     bare,
+    beside_and,
     columns,
     conditions,
     conjuncts,
+    distinct_counts,
     has_aggregate,
+    in_expression,
     is_aggregate,
     is_distinct_count,
     is_grouped,
     own_nodes,
     set_sizes,
 )
-from .sources import SOURCE_CLAUSES, from_text, is_plain, omits_columns, query_of, relations
+from .sources import from_text, is_plain, omits_columns, query_of
 
 _EXPRESSIONS = ("expressions", "where", "group", "having")
 
 
-class _NoSpellingError(Exception): ...
+class _NoSpellingError(LeftAloneError): ...
 
 
 def spellings(
     select: exp.Expr, steps: Mapping[str, exp.Expr], context: Context
 ) -> Iterator[exp.Expr]:
     """From the nearest to the user's on. `steps` are the queries of those that may be copied."""
-    with suppress(_NoSpellingError, LeftAloneError, InputError):
+    with suppress(LeftAloneError, InputError):
         while True:
             if _can_cast_to_int(context):
                 select = _with_sizes_counted(select)
@@ -57,6 +63,33 @@ def spellings(
                 select = _with_filters_out_of_joins(select)
             else:
                 select = _Flattening(select, steps).result()
+
+
+def respellings(draft: Draft, context: Context) -> dict[int, str]:
+    """By its start, each SELECT that counts keys in other words, with COUNT(DISTINCT) instead."""
+    found: dict[int, str] = {}
+    end = 0
+    for select in draft.selects:
+        counts = any(node.name.upper() == "COUNT" for node in own_nodes(*select.expressions))
+        may_count_keys = set_sizes(select) or (counts and not distinct_counts(select))
+        if start_of(select) < end or not may_count_keys or in_expression(select):
+            continue
+        spelled = spellings(select, draft.copyable_steps(select), context)
+        if counting := next((s for s in spelled if s is not select and distinct_counts(s)), None):
+            found[start_of(select)], end = source(counting), span(select)[1]
+    return found
+
+
+def respelled(draft: Draft, texts: Mapping[int, str]) -> Draft:
+    edits = Edits(draft.sql)
+    for select in draft.selects:
+        if text := texts.get(start_of(select)):
+            lost = comments(edits.text(body_span(select))) - comments(text)
+            ending = "".join(f"\n{one}\n" for one in lost.elements())
+            # The word SELECT stays, and with it the line number.
+            start = start_of(select) + len("SELECT")
+            edits.replace((start, span(select)[1]), text[len("SELECT") :] + ending)
+    return draft.edited(edits)
 
 
 def parsed(sql: str) -> exp.Expr:
@@ -74,7 +107,7 @@ def _with_sizes_counted(select: exp.Expr) -> exp.Expr:
     sizes = set_sizes(select)
     if not sizes:
         return select
-    edits = Edits(select.meta["sql"])
+    edits = Edits.of(select)
     for size in sizes:
         key = edits.text(span(size.expressions[0].expressions[0]))
         edits.replace(span(size), f"CAST(COUNT(DISTINCT {key}) AS INT)")
@@ -84,10 +117,10 @@ def _with_sizes_counted(select: exp.Expr) -> exp.Expr:
 def _with_filters_out_of_joins(select: exp.Expr) -> exp.Expr:
     """Among inner joins, a test of one table means the same in ON and in WHERE."""
     joins = clauses(select, "joins")
-    kinds = {join.text(part).upper() for join in joins for part in ("side", "kind")}
+    kinds = {join.text(part) for join in joins for part in ("side", "kind")}
     if not kinds <= {"", "INNER"} or not is_plain(select):
         raise _NoSpellingError
-    edits, moved = Edits(select.meta["sql"]), []
+    edits, moved = Edits.of(select), []
     for join in joins:
         for on in clauses(join, "on"):
             filters = [test for test in conjuncts(on) if _tests_one_table(test)]
@@ -109,10 +142,8 @@ def _tests_one_table(test: exp.Expr) -> bool:
     return len(tables) == 1 and "" not in tables
 
 
-def _operand(node: exp.Expr, text: str = "") -> str:
-    """Its text, or the one given for it, ready to stand beside AND."""
-    text = text or excerpt(node.meta["sql"], span(node))
-    return f"({text})" if isinstance(node, exp.Or) else text
+def _operand(node: exp.Expr) -> str:
+    return beside_and(node, excerpt(node))
 
 
 def _group_keys(select: exp.Expr) -> list[exp.Expr]:
@@ -126,13 +157,13 @@ class _Flattening:
     """A SELECT and the one subquery or WITH step that it reads, as one SELECT."""
 
     def __init__(self, outer: exp.Expr, steps: Mapping[str, exp.Expr]) -> None:
-        relation, *others = relations(outer) or [outer]
+        relation, *others = own_relations(outer) or [outer]
         inner = None if others else query_of(relation, steps)
         if not inner or not is_plain(outer) or not is_plain(inner, may_be_distinct=True):
             raise _NoSpellingError
         self._outer, self._inner = outer, inner
         self._alias = folded(relation.alias_or_name)
-        self._edits = Edits(outer.meta["sql"])
+        self._edits = Edits.of(outer)
         if any(node.find(exp.Query, exp.Lambda) for node in clauses(outer, *_EXPRESSIONS)):
             raise _NoSpellingError
         tests = [*conditions(inner, "where"), *conditions(outer, "where")]
@@ -158,7 +189,7 @@ class _Flattening:
 
     def _add_output(self, item: exp.Expr, position: int) -> None:
         if item.is_star and not isinstance(item, exp.Subquery):
-            if len(relations(self._inner)) > 1 or omits_columns(item):
+            if len(own_relations(self._inner)) > 1 or omits_columns(item):
                 raise _NoSpellingError
             self._passes_all = True
             return
@@ -179,12 +210,12 @@ class _Flattening:
         calls = (call for item in outer.expressions for call in item.find_all(exp.Anonymous))
         if any(built_in(call) not in SCALARS for call in calls):  # it may be an aggregate
             raise _NoSpellingError
-        aliases = {name for name, node in self._outputs.items() if type(node) is not exp.Column}
-        if any(folded(column.name) in aliases for column in columns(*clauses(inner, "having"))):
+        worked_out = {name for name, node in self._outputs.items() if type(node) is not exp.Column}
+        if any(folded(column.name) in worked_out for column in columns(*clauses(inner, "having"))):
             raise _NoSpellingError
         self._substitute(*clauses(outer, *_EXPRESSIONS))
         having = [*map(_operand, conditions(inner, "having")), *self._tests("where")]
-        keys = [self._written(key) for key in _group_keys(inner)]
+        keys = [excerpt(key) for key in _group_keys(inner)]
         result = self._joined([], keys, having)
         if not keys and not any(map(has_aggregate, result.expressions)):  # no longer one row
             raise _NoSpellingError
@@ -216,7 +247,7 @@ class _Flattening:
 
     def _over_all_rows(self, call: exp.Expr, key: exp.Expr, forms: Forms) -> str:
         """What gives an aggregate's value from the rows that the subquery groups."""
-        function, text = built_in(call), self._written(key)
+        function, text = built_in(call), excerpt(key)
         if isinstance(call.parent, exp.Filter) or len(call.expressions) != 1:
             raise _NoSpellingError
         (argument,) = call.expressions
@@ -235,9 +266,9 @@ class _Flattening:
     def _total_of_totals(self, function: str, part: exp.Expr) -> str:
         """A sum of sums is not among them, since it may have a wider DECIMAL type."""
         if function == built_in(part) and function in ("MIN", "MAX"):
-            return self._written(part)
+            return excerpt(part)
         if function == "SUM" and built_in(part) == "COUNT" and not is_distinct_count(part):
-            return f"IF(COUNT(*) > 0, {self._written(part)}, NULL)"
+            return f"IF(COUNT(*) > 0, {excerpt(part)}, NULL)"
         raise _NoSpellingError
 
     def _meaning(self, column: exp.Expr) -> exp.Expr | None:
@@ -245,7 +276,7 @@ class _Flattening:
 
     def _substitute(self, *parts: exp.Expr) -> None:
         """Puts the subquery's expressions in place of its columns."""
-        aliased = {folded(i.alias): i.this for i in self._outer.expressions if i.alias}
+        aliased = aliases(self._outer)
         for column in columns(*parts):
             name, value = folded(column.name), self._meaning(column)
             if folded(column.text("table")) not in ("", self._alias):
@@ -254,11 +285,11 @@ class _Flattening:
             if may_be_alias and value and not column.find_ancestor(exp.Anonymous):
                 raise _NoSpellingError
             if value:
-                text = self._written(value)
+                text = excerpt(value)
                 is_whole = isinstance(value, exp.Column | exp.Literal | exp.Anonymous | exp.Cast)
                 self._edits.replace(span(column), text if is_whole else f"({text})")
             elif column.table and not column.is_star:
-                self._edits.replace(span(column), self._written(column.this))
+                self._edits.replace(span(column), excerpt(column.this))
 
     def _regrouped(self) -> exp.Expr:
         keys = _group_keys(self._outer)
@@ -285,7 +316,7 @@ class _Flattening:
             if item.is_star:
                 if omits_columns(item):
                     raise _NoSpellingError
-                yield from map(self._written, self._inner.expressions)
+                yield from map(excerpt, self._inner.expressions)
                 continue
             text, name = self._edits.excerpt(span(item)), output_name(item, position)
             keeps_name = item.alias or column_name(text) == name
@@ -293,7 +324,4 @@ class _Flattening:
 
     def _tests(self, clause: str) -> list[str]:
         tests = conditions(self._outer, clause)
-        return [_operand(test, self._edits.excerpt(span(test))) for test in tests]
-
-    def _written(self, node: exp.Expr) -> str:
-        return excerpt(node.meta["sql"], span(node))
+        return [beside_and(test, self._edits.excerpt(span(test))) for test in tests]

@@ -9,15 +9,18 @@ from ...core.layout import indented, lines
 from ...core.query import LateralView, Select
 from ...core.text import column_name, quoted
 from ...dialect.lexer import folded
-from ...dialect.scopes import output_name
+from ...dialect.scopes import output_names
 from ...dialect.spans import clauses, span
 from ...dialect.types import family_of
 from ...rollup.measure import in_order
-from ..trees import SORT_CLAUSES, LeftAloneError
+from ..trees import (
+    SORT_CLAUSES,
+    TAIL_CLAUSES,
+    LeftAloneError,
+)
 from .arm import Arm
 from .one_scan import ARM, OneScan, arm_numbers, one_of
 from .site import Site
-from .sources import TAIL_CLAUSES
 
 _SHORT_CASE = 80
 
@@ -41,7 +44,7 @@ def merge_union(site: Site) -> None:
                 continue
             select = _rows_of_arms(scan)
             if union.args["distinct"] and len(arms) == len(places):
-                select = replace(select, items=[f"DISTINCT {select.items[0]}", *select.items[1:]])
+                select = replace(select, distinct=True)
             site.add(scan, "arms of a UNION")
             first, *others = (arm.candidate.place for arm in arms)
             site.replace(span(first), select)
@@ -77,7 +80,7 @@ def _may_take_last(union: exp.Expr, places: Sequence[exp.Expr], site: Site) -> b
         return False
     if not clauses(union, *TAIL_CLAUSES):
         return True
-    names = [folded(output_name(item, n)) for n, item in enumerate(places[0].unnest().expressions)]
+    names = list(map(folded, output_names(places[0].unnest())))
     parts = (part for clause in clauses(union, *SORT_CLAUSES) for part in clause.expressions)
     keys = [part.this if isinstance(part, exp.Ordered) else part for part in parts]
     by_name = all(

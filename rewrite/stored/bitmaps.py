@@ -1,6 +1,7 @@
 """Plans the distinct counts that `totals` wrote as counts of stored bitmaps with their shards."""
 
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -17,26 +18,21 @@ from ...rollup.measure import Measure
 from ...rollup.merging import merged
 from ..aggregation import Aggregation
 from ..edits import Edits
-from ..splice import Splice
+from ..splice import splice
 from ..statement import aggregations
 from ..steps import Steps
 from ..trees import LeftAloneError, distinct_counts, shown
 
 
-def plan_bitmaps(sql: str, bitmaps: Bitmaps, newline: str) -> str:
+def plan_bitmaps(sql: str, bitmaps: Bitmaps) -> str:
     tree = parse_statement(sql)
-    scopes, edits = Scopes(tree), Edits(sql, newline)
-    steps = Steps(tree, edits)
+    scopes, steps = Scopes(tree), Steps(tree, Edits(sql))
     for select in aggregations(tree):
         if any(map(_is_of_bitmaps, distinct_counts(select))):
             aggregation = Aggregation(select, scopes)
-            splice, renderer = Splice(aggregation, edits), steps.own_renderer()
-            name = renderer.name(_counts(aggregation, splice.rows, bitmaps))
-            text = renderer.take_steps()
-            splice.apply(name, text)
-            steps.place(text, select)
+            steps.place(splice(aggregation, partial(_counts, aggregation, bitmaps), steps), select)
     steps.write()
-    return edits.text()
+    return steps.edits.text()
 
 
 def _is_of_bitmaps(call: exp.Expr) -> bool:
@@ -44,7 +40,7 @@ def _is_of_bitmaps(call: exp.Expr) -> bool:
     return isinstance(last, exp.Column) and last.name.startswith(SHARD)
 
 
-def _counts(aggregation: Aggregation, rows: Select, bitmaps: Bitmaps) -> WithStep:
+def _counts(aggregation: Aggregation, bitmaps: Bitmaps, rows: Select) -> WithStep:
     grouping = aggregation.grouping
     # `totals` has already given each its type.
     totals = {name: replace(one, is_whole=False) for name, one in aggregation.totals.items()}

@@ -9,8 +9,8 @@ from ...dialect.lexer import folded
 from ...dialect.scopes import arms
 from ...dialect.spans import span
 from ...rollup.cache.layout import ROW_COUNT
-from ..edits import Edits, margin
-from ..trees import LeftAloneError, in_expression, shown
+from ..edits import Edits
+from ..trees import LeftAloneError, alias_of, in_expression, shown
 from .flow import Flow, Path
 from .relations import is_nullable, owner
 
@@ -121,7 +121,7 @@ class Cells:
             return
         first, last = span(items[0])[0], span(items[-1])[1]
         is_one_a_line = len(items) > 1 and "\n" in edits.original[first : span(items[1])[0]]
-        between = f",\n{margin(edits.original, span(items[-1])[0])}" if is_one_a_line else ", "
+        between = f",\n{edits.margin(span(items[-1])[0])}" if is_one_a_line else ", "
         if len(kept) == len(items):
             edits.replace(span(items[-1]), between.join([edits.text(span(items[-1])), *new]))
         else:
@@ -198,10 +198,3 @@ def _can_be_left_out(test: exp.Expr) -> bool:
         above = above.parent
     is_in_where = isinstance(above, exp.Where) and isinstance(above.parent, exp.Select)
     return is_in_where and test.arg_key == "expression"
-
-
-def alias_of(relation: exp.Expr) -> str:
-    """As the user spelled it."""
-    name = relation.args["alias"].this if relation.args.get("alias") else relation.this
-    start, end = span(name)
-    return str(name.meta["sql"][start:end])

@@ -28,10 +28,8 @@ _PLAIN_NAME = re.compile(r"\w{1,40}")
 _TAIL = (*SORT_CLAUSES, "limit", "offset")
 
 
-def add_guards(
-    sql: str, tree: statements.Statement, guards: Guards, context: Context, newline: str
-) -> str:
-    query, edits = _guarded_query(tree), Edits(sql, newline)
+def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Context) -> str:
+    query, edits = _guarded_query(tree), Edits(sql)
     names = _column_names(query, Scopes(tree, context.catalog.find))
     steps = Steps(tree, edits)
     labels = [name if _PLAIN_NAME.fullmatch(name) else f"_c{n}" for n, name in enumerate(names)]
@@ -65,13 +63,12 @@ def add_guards(
     return edits.text()
 
 
-def with_short_lines(sql: str, original: str, newline: str) -> str:
+def with_short_lines(sql: str, original: str) -> str:
     """Breaks the lines that a rewrite made too long. The user's own stay as they are."""
     if any("\n" in token.text.rstrip() for token in tokens(sql)):
         return sql
-    own = set(original.split(newline))
-    lines = (line if line in own else wrapped(line) for line in sql.split(newline))
-    return newline.join(part for line in lines for part in line.split("\n"))
+    own = {line.rstrip() for line in original.split("\n")}
+    return "\n".join(line if line.rstrip() in own else wrapped(line) for line in sql.split("\n"))
 
 
 def _guarded_query(tree: statements.Statement) -> exp.Expr:

@@ -26,7 +26,7 @@ from ..trees import LeftAloneError, conjuncts, shown
 from .filters import Test, day_condition
 from .job_days import JobDays
 from .store import DISTINCT, Contents, Found, Held, Store, Wanted
-from .totals import taken_apart
+from .totals import with_tests
 from .values import RowValue, meaning
 
 
@@ -133,7 +133,7 @@ class JobStore(Store):
         call = measure.call(*measure.arguments)
         if measure.conditions:
             call += f" FILTER (WHERE {measure.condition})"
-        arguments, tests = taken_apart(self._parsed(call))
+        arguments, tests = with_tests(self._parsed(call))
         function = DISTINCT if measure.distinct else measure.function
         argument = meaning(arguments[0]) if arguments else ""
         return Held(function, argument, frozenset(map(meaning, tests)))

@@ -14,7 +14,8 @@ from ...rollup.cache.layout import OWN_COLUMNS
 from ...rollup.cost import Reading
 from ..context import Context, unknown_table
 from ..decision import Decision
-from ..draft import Draft, respelled, respellings
+from ..draft import Draft
+from ..merges.spellings import respelled, respellings
 from ..reading import Parsed
 from ..settings import obstacles_to
 from ..statement import Outcome
@@ -29,8 +30,8 @@ from .store import Store
 class Reader:
     """Each method raises `LeftAloneError` if the statement cannot read stored days."""
 
-    def __init__(self, statement: Parsed, context: Context, newline: str = "\n") -> None:
-        self.statement, self.context, self.newline = statement, context, newline
+    def __init__(self, statement: Parsed, context: Context) -> None:
+        self.statement, self.context = statement, context
         self._scopes = Scopes(statement.tree, context.catalog.find)
         self.places = places(self._scopes, context)
         self._routes: dict[str, list[list[Test]]] = {}
@@ -40,9 +41,9 @@ class Reader:
         yield self
         draft = Draft.of(self.statement)
         if texts := respellings(draft, self.context):
-            draft = respelled(draft, texts, self.newline)
+            draft = respelled(draft, texts)
             statement = replace(self.statement, sql=draft.sql, tree=draft.tree)
-            yield type(self)(statement, self.context, self.newline)
+            yield type(self)(statement, self.context)
 
     def schema(self, table: str) -> Schema:
         schema = self.context.catalog.find(table)
@@ -62,7 +63,7 @@ class Reader:
     def take_note(self, draft: Store) -> None:
         """Asks the draft for all that the statement needs, and sees that a guard would fit."""
         replace_tables(self.statement.sql, self._scopes, [draft], self.context)
-        add_guards(self.statement.sql, self.statement.tree, lambda _: [], self.context, "\n")
+        add_guards(self.statement.sql, self.statement.tree, lambda _: [], self.context)
 
     def replaced(self, stores: Sequence[Store], bitmaps: Bitmaps | None, python: str) -> Outcome:
         """The statement that reads those stores, with no guard yet."""
@@ -70,7 +71,7 @@ class Reader:
         for store in stores:
             if store.table.rpartition(".")[2] in context.written:
                 raise LeftAloneError(f"the script writes {store.table} itself")
-        done = replace_tables(statement.sql, self._scopes, stores, context, self.newline)
+        done = replace_tables(statement.sql, self._scopes, stores, context)
         own = {*OWN_COLUMNS, *(name for store in stores for name in store.own_columns)}
         for word in code(statement.sql):
             if word.kind != "string" and word.value.lower() in own:
@@ -81,11 +82,11 @@ class Reader:
         settings |= bitmaps.settings(python)
         if obstacles := obstacles_to(settings, statement.tree, context):
             raise LeftAloneError(f"reading stored bitmaps {', and '.join(obstacles)}")
-        return Outcome(plan_bitmaps(done.sql, bitmaps, self.newline), settings=settings)
+        return Outcome(plan_bitmaps(done.sql, bitmaps), settings=settings)
 
     def guarded(self, sql: str, guards: Guards) -> str:
-        sql = add_guards(sql, parse_statement(sql), guards, self.context, self.newline)
-        return with_short_lines(sql, self.statement.sql, self.newline)
+        sql = add_guards(sql, parse_statement(sql), guards, self.context)
+        return with_short_lines(sql, self.statement.sql)
 
     def decision(self, plan: str, reason: str, sql: str) -> Decision:
         """It reads other bytes than before, so only the rates for a byte can be compared."""

@@ -5,8 +5,7 @@ from sqlglot import exp
 from ...dialect.scopes import Scopes
 from ...dialect.spans import clauses
 from ...dialect.statements import query_trees
-from ..functions import built_in
-from ..trees import LATER_CLAUSES, has_aggregate, own_nodes
+from ..trees import LATER_CLAUSES, has_aggregate, only_filters, own_nodes
 
 
 def selects(scopes: Scopes) -> list[exp.Select]:
@@ -21,12 +20,6 @@ def owner(relation: exp.Expr) -> exp.Select:
 
 def own_join(relation: exp.Expr) -> exp.Join | None:
     return relation.parent if isinstance(relation.parent, exp.Join) else None
-
-
-def only_filters(relation: exp.Expr) -> bool:
-    """Whether it is the right side of a semi or an anti join, which never repeats a row."""
-    join = own_join(relation)
-    return join is not None and join.kind in ("SEMI", "ANTI")
 
 
 def is_nullable(relation: exp.Expr) -> bool:
@@ -63,15 +56,4 @@ def readers(query: exp.Expr, scopes: Scopes) -> list[exp.Expr] | None:
         if isinstance(parent.parent, exp.From | exp.Join) and parent.arg_key == "this":
             return [parent]
         return None if clauses(parent, "limit", "offset") else readers(parent, scopes)
-    return None
-
-
-def branches(node: exp.Expr) -> tuple[list[exp.Expr], list[exp.Expr]] | None:
-    """What an IF or a CASE tests, and the values that it picks from."""
-    if built_in(node) == "IF" and len(node.expressions) == 3:
-        return node.expressions[:1], node.expressions[1:]
-    if isinstance(node, exp.Case):
-        whens = node.args["ifs"]
-        tests = [*clauses(node, "this"), *(when.this for when in whens)]
-        return tests, [*(when.args["true"] for when in whens), *clauses(node, "default")]
     return None

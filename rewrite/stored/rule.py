@@ -11,18 +11,19 @@ from ...dialect.lexer import folded
 from ...dialect.scopes import Scopes, table_name
 from ...dialect.spans import clauses, span
 from ..context import Context
-from ..edits import Edits, margin
+from ..edits import Edits
 from ..trees import (
     LATER_CLAUSES,
     SORT_CLAUSES,
     LeftAloneError,
+    alias_of,
     bare,
     columns,
     has_aggregate,
     is_aggregate,
     shown,
 )
-from .cells import Cells, alias_of
+from .cells import Cells
 from .checks import check_select, row_expressions
 from .flow import Flow
 from .relations import is_aggregated, is_star, selects
@@ -47,15 +48,13 @@ def places(scopes: Scopes, context: Context) -> dict[str, list[exp.Table]]:
     return found
 
 
-def replace_tables(
-    sql: str, scopes: Scopes, stores: Sequence[Store], context: Context, newline: str = "\n"
-) -> Replaced:
+def replace_tables(sql: str, scopes: Scopes, stores: Sequence[Store], context: Context) -> Replaced:
     """Raises `LeftAloneError` unless every use of those tables survives."""
     _check_statement(scopes)
     named = places(scopes, context)
     tables = [(table, store) for store in stores for table in named[store.table]]
     flow = Flow(scopes, {id(table): store for table, store in tables})
-    edits = Edits(sql, newline)
+    edits = Edits(sql)
     cells = Cells(flow, edits)
     _check_reached(flow)
     has_decimal_cast = False
@@ -65,7 +64,7 @@ def replace_tables(
         _Select(select, flow, cells, totals, edits).rewrite()
         has_decimal_cast |= totals.has_decimal_cast
     for table, store in tables:
-        relation = indented(store.relation(), margin(sql, span(table)[0])).lstrip()
+        relation = indented(store.relation(), edits.margin(span(table)[0])).lstrip()
         if not table.alias:
             relation += f" {alias_of(table)}"
         edits.replace((span(table)[0], span(table.this)[1]), relation)

@@ -14,11 +14,11 @@ from ...rollup.measure import Measure
 from ..context import Context
 from ..edits import Edits
 from ..functions import built_in, may_fail
-from ..measures import peeled
-from ..trees import LeftAloneError, bare, conjuncts, is_distinct_count, shown
+from ..measures import taken_apart
+from ..trees import LeftAloneError, bare, branches, conjuncts, is_distinct, is_distinct_count, shown
 from .cells import Cells
 from .flow import Flow, Path, Traced
-from .relations import branches, is_star, owner
+from .relations import is_star, owner
 from .store import DISTINCT, Found, Wanted
 from .values import NUMBERS
 
@@ -43,10 +43,13 @@ class Totals:
         self._alias = whole.parent.alias if whole.parent else ""
         if whole.find(exp.Query):
             raise LeftAloneError(f"{shown(whole)} has a subquery inside it")
-        is_distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
         if is_distinct_count(call):
             return self._distinct_count(whole)
-        if is_distinct or function in _BLIND_TO_REPEATS or not self._flow.weighted(self._select):
+        if (
+            is_distinct(call)
+            or function in _BLIND_TO_REPEATS
+            or not self._flow.weighted(self._select)
+        ):
             return self._cells.text(whole)
         if function not in (*_ADDED_UP, "MIN", "MAX") or len(arguments) != 1:
             raise LeftAloneError(f"{shown(whole)} must see each of the table's rows")
@@ -65,7 +68,7 @@ class Totals:
 
     def _distinct_count(self, whole: exp.Expr) -> str:
         """Bitmaps are written as a count of each with its shard, which `bitmaps` then plans."""
-        arguments, tests = taken_apart(whole)
+        arguments, tests = with_tests(whole)
         key = self._flow.trace(arguments[0]) if len(arguments) == 1 else None
         if key and (found := self._stored(DISTINCT, key.path, key, tests)):
             column, rest = found
@@ -75,7 +78,7 @@ class Totals:
 
     def _count(self, whole: exp.Expr) -> str:
         total = self._combined("COUNT", whole)
-        arguments, tests = taken_apart(whole)
+        arguments, tests = with_tests(whole)
         group = self._select.args.get("group")
         has_rows = group and not group.find(exp.Cube, exp.Rollup, exp.GroupingSets, exp.Tuple)
         return total if has_rows and not (arguments or tests) else f"COALESCE({total}, 0)"
@@ -83,7 +86,7 @@ class Totals:
     def _combined(self, function: str, whole: exp.Expr) -> str:
         """The user's own IF, CASE and FILTER stay, unless the stored column applies their tests."""
         combiner = Measure(function).combiner
-        arguments, tests = taken_apart(whole)
+        arguments, tests = with_tests(whole)
         if tests and (part := self._conditional_part(function, arguments, tests)):
             return f"{combiner}({part})"
         call = whole.this if isinstance(whole, exp.Filter) else whole
@@ -229,22 +232,7 @@ class Totals:
         return [items[names.index(folded(column.name))].unalias() for items in lists]
 
 
-def taken_apart(whole: exp.Expr) -> tuple[list[exp.Expr], list[exp.Expr]]:
-    """An aggregate's arguments, less any IF or CASE that gives them or NULL, and all its tests."""
-    call, conditions = whole, []
-    if isinstance(whole, exp.Filter):
-        call, conditions = whole.this, [whole.expression.this]
-    arguments = call.expressions
-    if arguments and isinstance(arguments[0], exp.Distinct):
-        arguments = arguments[0].expressions
-    elif built_in(call) == "COUNT_IF":
-        arguments, conditions = [], [*conditions, *arguments]
-    elif arguments and isinstance(arguments[0], exp.Star):
-        arguments = []
-    if any(argument.is_star for argument in arguments):
-        raise LeftAloneError(f"the columns of {shown(whole)} are not listed one by one")
-    if len(arguments) == 1:
-        arguments = [peeled(arguments[0], conditions)]
-    if built_in(call) == "COUNT" and arguments and isinstance(arguments[0], exp.Literal):
-        arguments = arguments if is_distinct_count(call) else []
+def with_tests(whole: exp.Expr) -> tuple[list[exp.Expr], list[exp.Expr]]:
+    """An aggregate's arguments, and each test that its conditions join with AND."""
+    arguments, conditions = taken_apart(whole)
     return arguments, [test for condition in conditions for test in conjuncts(condition)]

@@ -216,6 +216,19 @@ def test_a_multi_insert_writes_the_same_tables(warehouse, order, plan):
         assert_same_rows(warehouse, f"SELECT * FROM new_{n}", f"SELECT * FROM old_{n}")
 
 
+def test_a_multi_inserts_source_and_branch_are_both_rewritten(warehouse):
+    warehouse.run("CREATE TABLE x (n BIGINT); CREATE TABLE y (n BIGINT)")
+    sql = (
+        f"FROM (SELECT g, {U} AS n FROM e GROUP BY g) s "
+        "INSERT INTO x SELECT COUNT(DISTINCT n) INSERT INTO y SELECT n"
+    )
+    rewritten = jobs.rewrite(sql, plan="plain", catalog=jobs.read_catalog(runner=warehouse))
+    assert [decision.plan for decision in rewritten.decisions] == ["plain", "plain"]
+    warehouse.run(rewritten.sql)
+    assert_same_rows(warehouse, "SELECT n FROM x", [3])
+    assert_same_rows(warehouse, "SELECT n FROM y", [2, 1, 0])
+
+
 def test_bad_sql_gets_its_line_and_column():
     bad = f"SELECT {U[:-1]} FROM t;"
     rewritten = jobs.rewrite(f"SELECT 1;\n\nSELECT 2; {bad}\n{CUBE};", plan="plain")
