@@ -11,7 +11,7 @@ import click
 
 from ..core.text import plural
 from .output import progress
-from .terminal import printable
+from .terminal import note, printable, printable_lines
 
 if TYPE_CHECKING:
     from ..jobs.compare_call import Compared
@@ -40,7 +40,7 @@ def asking(yes: bool, free_yuan: float = 0) -> Iterator[dict[str, Any]]:
 
 def _agree(cost: object, yes: bool) -> bool:
     """States a cost. No answer, as in a scheduled run, is a no."""
-    click.echo(printable(str(cost)), err=True)
+    note(cost)
     if yes:
         return True
     click.echo("Go on? [y/N] ", err=True, nl=False)
@@ -55,11 +55,11 @@ def show_comparisons(compared: Compared) -> None:
     from ..jobs.comparison import NO_ROWS
 
     for comparison in compared:
-        click.echo("\n".join(map(printable, str(comparison).split("\n"))))
+        click.echo(printable_lines(str(comparison)))
     for version, spent in compared.spent.items():
         click.echo(f"{version}: {spent}")
-    for note in compared.notes:
-        click.echo(printable(note), err=True)
+    for line in compared.notes:
+        note(line)
     failed = [comparison for comparison in compared if comparison.difference]
     if different := [comparison for comparison in failed if comparison.difference != NO_ROWS]:
         raise click.ClickException(

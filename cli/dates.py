@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .targets import Command, Target
+from ..core.text import plural
+from .options import together
+from .targets import Target
 from .terminal import printable
 
 if TYPE_CHECKING:
@@ -17,8 +19,8 @@ if TYPE_CHECKING:
 
 _MOST_COMMANDS = 3
 
-
-_NIGHT_OPTIONS = (
+# `plan` and `run` share these.
+night_options = together(
     click.option("--date", metavar="D", help="One day, as 20240131 or 2024-01-31."),
     click.option("--from", "start", metavar="D", help="The first day of a range."),
     click.option("--to", "end", metavar="D", help="Its last day, which is included."),
@@ -48,18 +50,10 @@ _NIGHT_OPTIONS = (
 )
 
 
-def night_options(command: Command) -> Command:
-    """Add the options that `plan` and `run` share."""
-    for option in reversed(_NIGHT_OPTIONS):
-        command = option(command)
-    return command
-
-
 def listed_days(days: Sequence[str]) -> str:
     from ..rollup.nightly.description.periods import periods_of
 
-    count = "1 day" if len(days) == 1 else f"{len(days):,} days"
-    return f"{count} ({', '.join(map(str, periods_of(days)))})"
+    return f"{plural(len(days), 'day')} ({', '.join(map(str, periods_of(days)))})"
 
 
 def show_gaps(found: Gaps, job: Path, target: Target) -> None:

@@ -12,7 +12,7 @@ import click
 
 from ..core.text import plural
 from .output import progress
-from .terminal import printable
+from .terminal import printable, say
 
 if TYPE_CHECKING:
     from ..core import Runner
@@ -84,7 +84,7 @@ def examine(
 
 def show_diagnosis(run: Diagnosis) -> None:
     for line in _diagnosis_lines(run):
-        click.echo(printable(line))
+        say(line)
 
 
 def _diagnosis_lines(run: Diagnosis) -> Iterator[str]:

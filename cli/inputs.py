@@ -1,8 +1,8 @@
 """The options that say how to read a file. They arrive as the keywords of `FileOptions`."""
 
-from collections.abc import Callable
-
 import click
+
+from .options import together
 
 
 def names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -10,7 +10,7 @@ def names(context: click.Context, option: click.Parameter, values: tuple[str, ..
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
-_OPTIONS = (
+input_options = together(
     click.option(
         "--null", "nulls", multiple=True, metavar="TEXT", help="Also read this text as NULL."
     ),
@@ -28,9 +28,3 @@ _OPTIONS = (
     click.option("--separator", metavar="CHAR", help="A CSV's separator, such as ';' or tab."),
     click.option("--quote", metavar="HOW", help="How a CSV quotes: double, backslash or none."),
 )
-
-
-def input_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

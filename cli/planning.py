@@ -10,8 +10,9 @@ import click
 
 from .comparisons import asking, yes_option
 from .facts import billing_option, ddl_option, encoding_option, functions_option, types_option
-from .targets import Command, Target, prefix_option, target_options
-from .terminal import printable
+from .options import together
+from .targets import Target, prefix_option, target_options
+from .terminal import printable, printable_lines
 from .variables import variables_option
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _FREE_YUAN = 1.0  # probes that cost less run without a question
 
-_OPTIONS = (
+planning_options = together(
     click.option(
         "--cache",
         type=click.Choice(["rows", "bitmaps"], case_sensitive=False),
@@ -45,12 +46,6 @@ _OPTIONS = (
     yes_option,
     target_options,
 )
-
-
-def planning_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 @contextmanager
@@ -114,7 +109,7 @@ def show_total(advice: Advice) -> None:
     else:
         click.echo(f"A month's bill would be {share} of what it is, with refreshes and storage.")
     for note in advice.notes:
-        click.echo("\n".join(map(printable, note.split("\n"))))
+        click.echo(printable_lines(note))
 
 
 def _cells(one: Advised, is_measured: bool) -> list[str]:

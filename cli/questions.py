@@ -1,13 +1,10 @@
 """What the commands that read a job's stored bitmaps share."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 import click
 
-from .targets import Command
+from .options import FILE, Decorator
 
-job_argument = click.argument("job", type=click.Path(dir_okay=False, path_type=Path))
+job_argument = click.argument("job", type=FILE)
 id_option = click.option(
     "--id",
     "--metric",
@@ -20,5 +17,5 @@ missing_option = click.option(
 )
 
 
-def by_option(help: str) -> Callable[[Command], Command]:
+def by_option(help: str) -> Decorator:
     return click.option("--by", metavar="A,B", multiple=True, help=help)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +15,17 @@ import click
 from ..core import Runner
 from ..core.errors import no_warehouse
 from ..deploy.releases import ARCHES, PYTHONS
-from .terminal import printable
+from .options import FILE, Command, together
+from .output import progress
+from .terminal import note
 
 if TYPE_CHECKING:
+    from ..core.runner import OnStep
     from ..deploy import Project
     from ..local import Warehouse
 
-Command = Callable[..., None]
 IfMissing = Literal["refuse", "create", "memory"]
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _NAMED_UDF = re.compile(r"(?P<name>\w+)=(?P<file>.+?)(?::(?P<class>\w+))?")
 
 
@@ -72,6 +72,14 @@ class Target:
             self.register_udfs(warehouse)
             yield warehouse
 
+    @contextmanager
+    def running(
+        self, function_prefix: str, *, fast: bool = True
+    ) -> Iterator[tuple[Runner, OnStep]]:
+        """The open runner, and a callback that shows its progress."""
+        with self.open(fast=fast, function_prefix=function_prefix) as runner, progress() as on_step:
+            yield runner, on_step
+
     def path_or_project(self) -> Path | Project | None:
         """For work that opens a warehouse itself, and can do with neither."""
         if self.local and self.project:
@@ -93,12 +101,8 @@ class Target:
 
         self._check_udfs()
         return connect(
-            self.project, endpoint=self.endpoint, config=self.config, schema=self.schema, log=_log
+            self.project, endpoint=self.endpoint, config=self.config, schema=self.schema, log=note
         )
-
-
-def _log(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def project_options(command: Command) -> Command:
@@ -108,7 +112,7 @@ def project_options(command: Command) -> Command:
     @click.option("--schema", metavar="S", help="Its schema, if it has schemas.")
     @click.option("--endpoint", metavar="URL", help="Its endpoint, if not ODPS_ENDPOINT.")
     @click.option(
-        "--config", type=_FILE, help="An odps_config.ini, with the keys, endpoint and project."
+        "--config", type=FILE, help="An odps_config.ini, with the keys, endpoint and project."
     )
     @functools.wraps(command)
     def with_target(
@@ -129,7 +133,7 @@ def target_options(command: Command) -> Command:
     """The same, with --local as the other choice."""
     local = click.option(
         "--local",
-        type=_FILE,
+        type=FILE,
         metavar="PATH",
         help="Use this local warehouse, a file that mcbitmap load makes.",
     )
@@ -149,18 +153,12 @@ prefix_option = click.option(
 python_option = click.option(
     "--python", type=click.Choice(PYTHONS), help="The Python version on MaxCompute's workers."
 )
-
-
-def worker_options(command: Command) -> Command:
-    """Add the options that say what to build for."""
-    for option in (
-        click.option(
-            "--wheel",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="The workers' pyroaring wheel, where pip cannot fetch it.",
-        ),
-        click.option("--arch", type=click.Choice(ARCHES), help="The CPU of MaxCompute's workers."),
-        python_option,
-    ):
-        command = option(command)
-    return command
+worker_options = together(
+    python_option,
+    click.option("--arch", type=click.Choice(ARCHES), help="The CPU of MaxCompute's workers."),
+    click.option(
+        "--wheel",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="The workers' pyroaring wheel, where pip cannot fetch it.",
+    ),
+)

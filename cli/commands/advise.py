@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
+from ..options import PATH
 from ..planning import planning, planning_options, show_advice
 from ..targets import Target
-from ..terminal import printable
+from ..terminal import printable_lines
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with an object for each script.")
 @planning_options
 def command(folder: Path, as_json: bool, target: Target, **options: Any) -> None:
@@ -30,4 +31,4 @@ def command(folder: Path, as_json: bool, target: Target, **options: Any) -> None
         return
     click.echo(json.dumps(advice.as_json(), indent=2))
     for note in advice.notes:
-        click.echo("\n".join(map(printable, note.split("\n"))), err=True)
+        click.echo(printable_lines(note), err=True)

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from ..output import progress, raw_option, show
+from ..options import output_file
+from ..output import raw_option, show
 from ..questions import by_option, id_option, job_argument, missing_option
 from ..targets import Target, target_options
 from ..terminal import print_sql
@@ -17,12 +18,7 @@ from ..terminal import print_sql
 @by_option("Give a count for each value of these dimensions, from its own rows.")
 @missing_option
 @click.option("--into", metavar="TABLE", help="Write the keys to this new table.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the keys to this new .txt, .csv, .tsv or .parquet file.",
-)
+@output_file("Write the keys to this new .txt, .csv, .tsv or .parquet file.")
 @click.option("--overwrite", is_flag=True, help="Replace that table's rows, or that file.")
 @raw_option
 @target_options
@@ -46,13 +42,10 @@ def command(job: Path, output: Path | None, raw: bool, target: Target, **questio
     if by := question.pop("by"):
         if output or question.pop("into") or question.pop("overwrite"):
             raise click.UsageError("--by gives counts, not keys: leave out -o and --into.")
-        with (
-            target.open(function_prefix=described.function_prefix) as runner,
-            progress() as on_step,
-        ):
+        with target.running(described.function_prefix) as (runner, on_step):
             rows = audience_by(described, runner, by=by, on_step=on_step, **question)
         show(rows, raw=raw)
         return
-    with target.open(function_prefix=described.function_prefix) as runner, progress() as on_step:
+    with target.running(described.function_prefix) as (runner, on_step):
         size = audience(described, runner, output=output, raw=raw, on_step=on_step, **question)
     click.echo(size)

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from ..dates import listed_days, show_gaps
-from ..output import progress, show
+from ..output import show
+from ..questions import job_argument
 from ..targets import Target, target_options
 
 _DIFFERENCES_SHOWN = 20
@@ -31,7 +32,7 @@ _ADVICE = {
 
 
 @click.command()
-@click.argument("job", type=click.Path(dir_okay=False, path_type=Path))
+@job_argument
 @click.option("--date", metavar="D", help="Also recount this day's results with COUNT(DISTINCT).")
 @target_options
 def command(job: Path, date: str | None, target: Target) -> None:
@@ -40,7 +41,7 @@ def command(job: Path, date: str | None, target: Target) -> None:
     from ...jobs.job_file import read_job
 
     described = read_job(job)
-    with target.open(function_prefix=described.function_prefix) as runner, progress() as on_step:
+    with target.running(described.function_prefix) as (runner, on_step):
         found = audit(described, runner, date, on_step=on_step)
     for table, counts in found.dictionaries.items():
         if counts is None:

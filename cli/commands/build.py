@@ -7,26 +7,22 @@ from typing import Any
 import click
 
 from ...core.text import plural
+from ..options import FILE, PATH
 from ..planning import planning, planning_options, show_total
 from ..targets import Target, worker_options
-from ..terminal import printable
+from ..terminal import note, say
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=PATH)
 @click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="OUT",
-    type=click.Path(path_type=Path),
-    help="The folder to write.",
+    "-o", "--output", required=True, metavar="OUT", type=PATH, help="The folder to write."
 )
 @click.option("--check", is_flag=True, help="Write nothing, and fail if OUT is out of date.")
 @click.option(
     "--dataworks",
     metavar="PACKAGE.zip",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Also write the nodes as a package that DataWorks can import.",
 )
 @worker_options
@@ -46,31 +42,25 @@ def command(folder: Path, output: Path, target: Target, **options: Any) -> None:
         built = jobs.build(folder, output, **arguments)
     for one in built.advice:
         if one.plan == UNREAD:
-            _say(f"{one.script} cannot be read, so it is not changed: {one.reason}", err=True)
+            note(f"{one.script} cannot be read, so it is not changed: {one.reason}")
     if options["check"]:
         for name in built.outdated:
-            _say(f"Out of date: {name}")
+            say(f"Out of date: {name}")
         if built.outdated:
             raise click.ClickException(f"{output} is out of date. Run build again without --check.")
-        _say(f"{output} is up to date.")
+        say(f"{output} is up to date.")
         return
     plans = Counter(one.plan for one in built.advice)
     counts = ", ".join(f"{plan} {count:,}" for plan, count in sorted(plans.items()))
     caches = plural(len(built.advice.upkeep), "cache")
-    _say(f"{output} has {plural(len(built.advice), 'script')} ({counts}) and {caches}.")
-    _say(f"{plural(len(built.outdated), 'file')} changed.")
+    say(f"{output} has {plural(len(built.advice), 'script')} ({counts}) and {caches}.")
+    say(f"{plural(len(built.outdated), 'file')} changed.")
     show_total(built.advice)
     if built.needs_functions:
-        _say(
+        say(
             "These scripts call the bitmap functions. Run mcbitmap deploy, or register the files "
             f"in {output / FUNCTIONS_FOLDER} by hand."
         )
     if options["dataworks"]:
-        _say(
-            f"Import {options['dataworks']} into a test workspace first: no import has been tried."
-        )
-    _say(f"Before you schedule {output}, check it with mcbitmap compare --project.")
-
-
-def _say(line: str, err: bool = False) -> None:
-    click.echo(printable(line), err=err)
+        say(f"Import {options['dataworks']} into a test workspace first: no import has been tried.")
+    say(f"Before you schedule {output}, check it with mcbitmap compare --project.")

@@ -3,18 +3,12 @@ from typing import Any
 
 import click
 
+from ..options import output_folder
 from ..targets import prefix_option, worker_options
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="The folder to write to.",
-)
+@output_folder("The folder to write to.", required=True)
 @click.option("--schema", metavar="S", help="The schema to register them in.")
 @prefix_option
 @worker_options

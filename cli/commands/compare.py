@@ -7,13 +7,14 @@ import click
 
 from ..comparisons import asking, show_comparisons, yes_option
 from ..facts import ddl_option, encoding_option, types_option
+from ..options import PATH
 from ..targets import Target, prefix_option, target_options
 from ..variables import variables_option
 
 
 @click.command()
-@click.argument("old", type=click.Path(path_type=Path))
-@click.argument("new", type=click.Path(path_type=Path))
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
 @click.option("--date", metavar="D", help="The night's business date, as 20240131 or 2024-01-31.")
 @variables_option
 @ddl_option

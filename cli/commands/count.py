@@ -5,14 +5,13 @@ import click
 
 from ...rollup.backend import DEFAULT_SHARD_WIDTH
 from ..inputs import input_options, names
+from ..options import PATH
 from ..output import progress, raw_option, show
 from ..terminal import print_sql
 
 
 @click.command()
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE..."
-)
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 @click.option(
     "--id",
     "ids",
@@ -25,9 +24,7 @@ from ..terminal import print_sql
 @click.option("--by", multiple=True, callback=names, metavar="A,B,C", help="Columns to group by.")
 @click.option("--cube", is_flag=True, help="Count every subset of the dimensions too.")
 @click.option("--rollup", is_flag=True, help="Count every prefix of the dimensions too.")
-@click.option(
-    "-o", "--output", type=click.Path(path_type=Path), help="Write a .csv or .parquet file."
-)
+@click.option("-o", "--output", type=PATH, help="Write a .csv or .parquet file.")
 @raw_option
 @input_options
 @click.option("--check", is_flag=True, help="Recount with COUNT(DISTINCT); exit 1 if it differs.")

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ..output import progress
+from ..options import FILE, output_folder
 from ..questions import id_option, job_argument
 from ..targets import Target, target_options
 from ..terminal import print_sql
@@ -26,17 +26,9 @@ _PARTS = ("ddl", "export", "load", "dictionary", "reconcile", "sample")
     help="The schema through which the database reads MaxCompute, if it does.",
 )
 @click.option("--part", type=click.Choice(_PARTS), help="Which of the six scripts to print.")
+@output_folder("Write all six scripts to this folder.")
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write all six scripts to this folder.",
-)
-@click.option(
-    "--download",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="After running the export, save its rows in this .parquet file.",
+    "--download", type=FILE, help="After running the export, save its rows in this .parquet file."
 )
 @target_options
 def command(
@@ -62,10 +54,7 @@ def command(
     described = read_job(job)
     parts = export_sql(described, source=source, **options)
     if running:
-        with (
-            target.open(function_prefix=described.function_prefix) as runner,
-            progress() as on_step,
-        ):
+        with target.running(described.function_prefix) as (runner, on_step):
             done = export(described, runner, download=download, on_step=on_step, **options)
         click.echo(f"Exported {done.cells:,} cells and {done.keys:,} keys to {done.table}.")
     if output is not None:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from ..inputs import input_options
-from ..output import progress
+from ..options import FILE
 from ..questions import job_argument
 from ..targets import Target, target_options
 from ..terminal import printable
@@ -15,7 +15,7 @@ from ..terminal import printable
 @click.option(
     "--keys",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="A .txt file with a key on each line, or a CSV or Parquet file with the ID column.",
 )
 @click.option(
@@ -38,7 +38,7 @@ def command(job: Path, target: Target, **options: Any) -> None:
     from ...jobs.job_file import read_job
 
     described = read_job(job)
-    with target.open(function_prefix=described.function_prefix) as runner, progress() as on_step:
+    with target.running(described.function_prefix) as (runner, on_step):
         done = forget(described, runner, on_step=on_step, **options)
     click.echo(f"Erased {done.erased:,} of {done.given:,} keys from {', '.join(done.tables)}.")
     if done.erased < done.given:

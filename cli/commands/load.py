@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
+from ...core.text import plural
 from ..inputs import input_options, names
+from ..options import FILE
 from ..output import progress
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.argument("table")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
-@click.option("--local", type=_FILE, required=True, metavar="PATH", help="The local warehouse.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@click.option("--local", type=FILE, required=True, metavar="PATH", help="The local warehouse.")
 @click.option(
     "--partition",
     multiple=True,
@@ -54,5 +54,4 @@ def command(
     levels = [level for listed in partition for level in listed.split(",")]
     with Warehouse(local) as warehouse, progress():
         count = warehouse.load(table, files, partition=levels, **options)
-    rows = "1 row" if count == 1 else f"{count:,} rows"
-    click.echo(f"Loaded {rows} into {table}.", err=True)
+    click.echo(f"Loaded {plural(count, 'row')} into {table}.", err=True)

@@ -5,22 +5,18 @@ from typing import Any
 import click
 
 from ..dates import night_options
+from ..options import output_folder
+from ..questions import job_argument
 from ..targets import Target, target_options
 from ..terminal import print_sql
 
 
 @click.command()
-@click.argument("job", type=click.Path(dir_okay=False, path_type=Path))
+@job_argument
 @night_options
 @click.option("--migrate", is_flag=True, help="Start by migrating tables that 0.1.0 made.")
 @click.option("--cost", is_flag=True, help="Print what each step reads, in place of the SQL.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write one file for each step, to paste into a scheduler's nodes.",
-)
+@output_folder("Write one file for each step, to paste into a scheduler's nodes.")
 @target_options
 def command(job: Path, cost: bool, output: Path | None, target: Target, **options: Any) -> None:
     """Print a nightly job's SQL. With no date, it is for the scheduler's ${bizdate}.

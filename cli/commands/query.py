@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from ..output import progress, raw_option, show
+from ..options import output_file
+from ..output import raw_option, show
 from ..questions import by_option, job_argument
 from ..targets import Target, target_options
 from ..terminal import print_sql
@@ -23,12 +24,7 @@ from ..terminal import print_sql
     type=click.Choice(["day", "week", "month"], case_sensitive=False),
     help="Split the range into days, weeks or months.",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the rows to a .csv, .tsv or .parquet file.",
-)
+@output_file("Write the rows to a .csv, .tsv or .parquet file.")
 @raw_option
 @target_options
 def command(job: Path, output: Path | None, raw: bool, target: Target, **question: Any) -> None:
@@ -46,6 +42,6 @@ def command(job: Path, output: Path | None, raw: bool, target: Target, **questio
     elif not target.given:
         print_sql(query_sql(described, **question))
         return
-    with target.open(function_prefix=described.function_prefix) as runner, progress() as on_step:
+    with target.running(described.function_prefix) as (runner, on_step):
         rows = query(described, runner, on_step=on_step, **question)
     show(rows, output, described.find_dimensions(question["by"]), raw=raw)

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from ..output import progress, show
+from ..options import output_file
+from ..output import show
 from ..questions import by_option, id_option, job_argument, missing_option
 from ..targets import Target, target_options
 from ..terminal import print_sql
@@ -37,12 +38,7 @@ from ..terminal import print_sql
 @click.option("--returning", metavar="NAME", help="The distinct metric that counts as a return.")
 @click.option("--into", metavar="TABLE", help="Write each cohort to its partition of this table.")
 @missing_option
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the rows to a .csv, .tsv or .parquet file.",
-)
+@output_file("Write the rows to a .csv, .tsv or .parquet file.")
 @target_options
 def command(job: Path, output: Path | None, target: Target, **question: Any) -> None:
     """Count how many of each day's IDs came back so many days later.
@@ -60,7 +56,7 @@ def command(job: Path, output: Path | None, target: Target, **question: Any) -> 
     elif not target.given:
         print_sql(retention_sql(described, **question))
         return
-    with target.open(function_prefix=described.function_prefix) as runner, progress() as on_step:
+    with target.running(described.function_prefix) as (runner, on_step):
         rows = retention(described, runner, on_step=on_step, **question)
     if output is None and sys.stdout.isatty():
         from ..triangle import print_triangle

@@ -17,21 +17,21 @@ from ...core.text import plural
 from ...rollup.ranks import DEFAULT_BUCKETS
 from ..comparisons import asking, show_comparisons, yes_option
 from ..facts import billing_option, ddl_option, encoding_option, functions_option, types_option
+from ..options import FILE, output_file
 from ..targets import Target, prefix_option, python_option, target_options
-from ..terminal import printable
+from ..terminal import note, printable
 from ..variables import variables_option
 
 if TYPE_CHECKING:
     from ...dialect.catalog import Catalog
     from ...rewrite.script import Rewritten
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _PLAN_OPTIONS = ("plan", "functions", "buckets", "prefix", "python")
 
 
 @click.command()
-@click.argument("script", type=_FILE)
-@click.option("-o", "--output", type=_FILE, help="Write the new script to this file.")
+@click.argument("script", type=FILE)
+@output_file("Write the new script to this file.")
 @click.option(
     "--plan",
     type=click.Choice(["auto", "bitmap", "plain"], case_sensitive=False),
@@ -54,13 +54,13 @@ _PLAN_OPTIONS = ("plan", "functions", "buckets", "prefix", "python")
 @encoding_option
 @click.option(
     "--job",
-    type=_FILE,
+    type=FILE,
     metavar="JOB.toml",
     help="Read this job's stored days in place of the table.",
 )
 @click.option(
     "--write-job",
-    type=_FILE,
+    type=FILE,
     metavar="JOB.toml",
     help="Write a job file that --job could use, and stop.",
 )
@@ -125,11 +125,11 @@ def command(
 
 def _report(rewritten: Rewritten, script: Path) -> None:
     for decision in rewritten.decisions or [f"{script} has no distinct count."]:
-        _say(decision)
+        note(decision)
     if rewritten.settings:
-        _say(f"Added SET lines: {', '.join(rewritten.settings)}")
+        note(f"Added SET lines: {', '.join(rewritten.settings)}")
     if TYPE_SETTINGS.keys() <= rewritten.settings.keys() and rewritten.catalog.types != "2.0":
-        _say("They turn on the 2.0 types, which can change a 1.0 project's SQL. Use --check.")
+        note("They turn on the 2.0 types, which can change a 1.0 project's SQL. Use --check.")
 
 
 def _check(
@@ -196,13 +196,9 @@ def _write_job(sql: str, path: Path, catalog: Catalog, date_column: str) -> None
     draft = job_for(sql, name, catalog=catalog, date_column=date_column)
     with replacing(path) as stream:
         stream.write(draft.toml.encode())
-    _say(f"line {draft.line}: wrote {path}. Run it for each day, then rewrite with --job {path}.")
+    note(f"line {draft.line}: wrote {path}. Run it for each day, then rewrite with --job {path}.")
     if not draft.days:
-        _say(
+        note(
             "It is not known how many days the statement reads, which plan --cost needs. Set "
             f"rollup.statement_days in {path}, or declare the [variables] in mcbitmap.toml."
         )
-
-
-def _say(line: object) -> None:
-    click.echo(printable(str(line)), err=True)

@@ -5,14 +5,15 @@ import click
 
 from ..dates import listed_days, night_options, show_gaps
 from ..facts import encoding_option
-from ..output import progress, show
+from ..options import PATH
+from ..output import show
 from ..targets import Target, prefix_option, target_options
-from ..terminal import printable
+from ..terminal import note, printable
 from ..variables import variables_option
 
 
 @click.command()
-@click.argument("what", metavar="DIR|JOB.toml", type=click.Path(path_type=Path))
+@click.argument("what", metavar="DIR|JOB.toml", type=PATH)
 @night_options
 @click.option("--strict", is_flag=True, help="Locally, run the functions row by row.")
 @variables_option
@@ -45,14 +46,14 @@ def _run_folder(
             "A folder runs one night at a time. Give --date D, and leave out the options "
             "that are for jobs, such as --from and --to."
         )
-    with target.open(fast=not strict, function_prefix=prefix) as runner, progress() as on_step:
+    with target.running(prefix, fast=not strict) as (runner, on_step):
         ran = jobs.run_folder(folder, runner, date, on_step=on_step, **options)
     for label, names in (
         ("Not run, since they only define tables", ran.definitions),
         ("Created from their DDL", ran.created),
     ):
         if names:
-            click.echo(printable(f"{label}: {', '.join(names)}"), err=True)
+            note(f"{label}: {', '.join(names)}")
     for path, results in ran.scripts.items():
         click.echo(f"Ran {printable(path)}")
         for rows in results:
@@ -65,7 +66,7 @@ def _run_job(job: Path, strict: bool, target: Target, options: dict[str, Any]) -
 
     described = read_job(job)
     prefix = described.function_prefix
-    with target.open(fast=not strict, function_prefix=prefix) as runner, progress() as on_step:
+    with target.running(prefix, fast=not strict) as (runner, on_step):
         done = run(described, runner, on_step=on_step, **options)
     for label, days in (
         ("Stored", done.stored),

@@ -8,11 +8,11 @@ from ...core import InputError, Script, Step
 from ...dialect.lexer import outer_words
 from ...dialect.script import read_script
 from ...dialect.variables import bind
+from ..options import FILE, output_file
 from ..output import progress, raw_option, show
 from ..targets import IfMissing, Target, prefix_option, target_options
 from ..variables import variables_option
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _CHANGES, _LISTINGS = ("CREATE", "ALTER", "DROP", "TRUNCATE"), ("SHOW", "DESC", "DESCRIBE")
 
 
@@ -37,11 +37,11 @@ def _reads_a_table(step: Step) -> bool:
 
 @click.command()
 @click.option("-e", "text", metavar="SQL", help="The statements to run.")
-@click.option("-f", "file", type=_FILE, metavar="SCRIPT", help="A file of statements to run.")
+@click.option("-f", "file", type=FILE, metavar="SCRIPT", help="A file of statements to run.")
 @click.option("--encoding", metavar="NAME", help="That file's encoding, such as gbk.")
 @variables_option
 @click.option("--fast", is_flag=True, help="Vectorise the bitmap functions in a local warehouse.")
-@click.option("-o", "--output", type=_FILE, help="Write the last query's rows to CSV or Parquet.")
+@output_file("Write the last query's rows to CSV or Parquet.")
 @raw_option
 @prefix_option
 @target_options
