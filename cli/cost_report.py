@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ..jobs.cost_call import Cost, StepCost
 
 _NOTES = """
-Most of these reads are small. Only Stage reads the source's columns and the whole
-dictionary, and Republish reads no bitmap unless a day has changed.
+Stage reads the source's columns and the whole dictionary. Later reads of the
+dictionary are small, and Republish reads no bitmap unless a day has changed.
 A dictionary keeps every key, so with new visitors each day a night gets dearer.
 If the source still has all the days that your reports read, mcbitmap build is
 likely to cost less, since its caches keep only the keys of those days.
