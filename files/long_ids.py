@@ -68,10 +68,6 @@ class LongIds:
         odd = rows[floats.view(np.int64) % 2 == 1]
         if not len(odd):
             return None
-        # Numbers that are further apart than floats are, such as nanoseconds, fit by their nature.
-        step = 10 ** (np.floor(np.log10(floats)) + 1 - self._digits[rows]).min()
-        if np.log2(np.spacing(np.unique(floats)) / step).clip(0).sum() < _ENOUGH_BITS:
-            return None
         like_pandas = like_javascript = True
         for row in rows:
             number = Decimal(str(self._unsigned[row]))
@@ -80,4 +76,8 @@ class LongIds:
             like_javascript &= Decimal(repr(float(number))) == number
             if not (like_pandas or like_javascript):
                 return None
+        # Numbers that are further apart than floats are, such as nanoseconds, fit by their nature.
+        step = 10 ** (np.floor(np.log10(floats)) + 1 - self._digits[rows]).min()
+        if np.log2(np.spacing(np.unique(floats)) / step).clip(0).sum() < _ENOUGH_BITS:
+            return None
         return str(self._sample[odd[0]])

@@ -1,7 +1,6 @@
 """Reads an aggregation's input from DuckDB in batches, and swaps each row's keys for a number."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -118,8 +117,10 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch
 
 
 def compact(values: pa.Array) -> pa.Array:
-    """A copy, since a column keeps its whole batch alive. IDs become 32-bit if they all fit."""
-    if pa.types.is_integer(values.type):
-        with suppress(pa.ArrowInvalid):
-            return values.cast(pa.uint32())
-    return pa.concat_arrays([values])
+    """IDs as a copy, since a column keeps its whole batch alive, and 32-bit if they all fit."""
+    if not pa.types.is_integer(values.type):
+        return values
+    try:
+        return values.cast(pa.uint32())
+    except pa.ArrowInvalid:
+        return pa.concat_arrays([values])

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 from threading import Lock
 from typing import NamedTuple
 
@@ -16,8 +15,9 @@ from .parallel import spread
 
 # Buckets that fit the cache sort fastest.
 _BUCKET_MEMBERS = 1 << 17
-_MOST_BUCKETS = 256  # numpy sorts single bytes in one pass
+MOST_BUCKETS = 256  # numpy sorts single bytes in one pass
 _BLOCK_CELLS = 4096
+_ROW_ENTRIES = 64  # numpy sorts this many in its registers
 
 
 class Members(NamedTuple):
@@ -54,12 +54,7 @@ def sorted_pairs(parts: Sequence[Members], groups: Labels) -> NDArray[np.uint64]
 
 def count_distinct(source: Source, groups: Groups) -> NDArray[np.int64]:
     """The number of distinct IDs in every group."""
-
-    def joined(pieces: Sequence[Members]) -> Members:
-        cells, ids = map(np.concatenate, zip(*pieces, strict=True))
-        return Members(cells, ids - ids.min(initial=2**32 - 1))
-
-    return count_buckets((partial(joined, b) for b in _buckets(source, groups.top.groups)), groups)
+    return count_buckets(_buckets(source, groups.top.groups), groups)
 
 
 def count_buckets(buckets: Iterable[Callable[[], Members]], groups: Groups) -> NDArray[np.int64]:
@@ -67,38 +62,51 @@ def count_buckets(buckets: Iterable[Callable[[], Members]], groups: Groups) -> N
     tallies = [_Tally(chain) for chain in groups.chains]
 
     def tally(make: Callable[[], Members]) -> None:
-        cells, ids = make()
-        bucket = Members(cells.astype(np.intp, copy=False), ids)
-        for each in tallies if len(ids) else ():
+        bucket = make()
+        for each in tallies if len(bucket.ids) else ():
             bucket = each.add(bucket)
 
     deque(spread(tally, buckets), maxlen=0)
     return np.concatenate([level for each in tallies for level in each.counts()])
 
 
-def _buckets(source: Source, top: Labels) -> Iterator[Sequence[Members]]:
+def _buckets(source: Source, top: Labels) -> Iterator[Callable[[], Members]]:
     """Split into blocks of top groups, and those by the ID's low bits, which are then dropped.
 
     No group has one ID in two buckets, so the buckets' counts add up.
     """
     cells = len(top.of)
-    most = min(source.size // _BUCKET_MEMBERS, _MOST_BUCKETS)
+    most = min(source.size // _BUCKET_MEMBERS, MOST_BUCKETS)
     blocks = max(min(top.size, cells // _BLOCK_CELLS, most), 1)
     # A bucket tallies all of its block's cells, so it should have more members than that.
     bits = max(min(most // blocks, source.size // (2 * cells + 1)).bit_length() - 1, 0)
     first_buckets = (top.of * np.int64(blocks) // max(top.size, 1) << bits).astype(np.uint8)
 
-    def split(piece: Callable[[], Members]) -> list[Members]:
+    def split(piece: Callable[[], Members]) -> tuple[Members, list[int]]:
         cells, ids = piece()
         buckets = ids.astype(np.uint8) & np.uint8((1 << bits) - 1)
-        buckets |= first_buckets.take(cells)
-        order = buckets.argsort(kind="stable")
-        cells, ids = cells.take(order), ids.take(order)
-        ids >>= np.uint32(bits)
-        starts = buckets.searchsorted(np.arange(blocks << bits, dtype=np.uint8), sorter=order)
-        return [Members(cells[a:b], ids[a:b]) for a, b in pairwise([*starts.tolist(), len(ids)])]
+        if blocks > 1:
+            buckets |= first_buckets.take(cells)
+        order, edges = bucket_order(buckets)
+        ids = ids.take(order, mode="wrap") >> np.uint32(bits)
+        return Members(cells.take(order, mode="wrap"), ids), edges.tolist()
 
-    return zip(*spread(split, source.pieces), strict=True)
+    pieces = list(spread(split, source.pieces))
+
+    def joined(bucket: int) -> Members:
+        spans = [(members, slice(*edges[bucket : bucket + 2])) for members, edges in pieces]
+        cells = np.concatenate([members.cells[span] for members, span in spans], dtype=np.intp)
+        ids = np.concatenate([members.ids[span] for members, span in spans])
+        return Members(cells, ids - ids.min(initial=2**32 - 1))
+
+    return (partial(joined, bucket) for bucket in range(blocks << bits if pieces else 0))
+
+
+def bucket_order(buckets: NDArray[np.uint8]) -> tuple[Integers, Integers]:
+    """The rows in order of bucket, and where each bucket starts and the last one ends."""
+    order = buckets.argsort(kind="stable")
+    starts = buckets.searchsorted(np.arange(MOST_BUCKETS, dtype=np.uint8), sorter=order)
+    return order, np.append(starts, len(order))
 
 
 class _Tally:
@@ -120,7 +128,7 @@ class _Tally:
         self._lock = Lock()
 
     def add(self, bucket: Members) -> Members:
-        """Tally the bucket, and give it back, without its repeats if that is worth while."""
+        """Tally the bucket. The next chain gets it back in order of ID, with fewer repeats."""
         # Counting from the bucket's lowest ID and group usually lets both share 32 bits.
         ranks = self._ranks.take(bucket.cells, mode="wrap")
         first = int(ranks.min())
@@ -129,18 +137,18 @@ class _Tally:
         narrow = int(bucket.ids.max()).bit_length() + bits <= 32
         entries = np.left_shift(bucket.ids, bits, dtype=np.uint32 if narrow else np.uint64)
         entries |= ranks
-        entries.sort()
+        _sort(entries, bucket.ids)
         gaps = np.empty_like(entries)
         gaps[0] = 2**32 - 1
         np.subtract(entries[1:], entries[:-1], out=gaps[1:])
-        is_new = gaps > 0
-        if np.count_nonzero(is_new) < 0.75 * len(entries):
-            entries, gaps = entries.compress(is_new), gaps.compress(is_new)
+        if np.count_nonzero(gaps) < 0.75 * len(entries):
+            kept = np.flatnonzero(gaps > 0)
+            entries, gaps = entries.take(kept, mode="wrap"), gaps.take(kept, mode="wrap")
         own = (entries & (1 << bits) - 1).astype(np.uint32, copy=False)
         groups = own.astype(np.intp)
-        if self._cells is not None and len(entries) < len(ranks):
+        if self._cells is not None:
             ids = (entries >> bits).astype(np.uint32, copy=False)
-            bucket = Members(self._cells[first:].take(groups), ids)
+            bucket = Members(self._cells[first:].take(groups, mode="wrap"), ids)
 
         new_to = (gaps > 0).view(np.uint8)
         for distance in self._distances:
@@ -166,6 +174,16 @@ class _Tally:
             counts = np.zeros(level.groups.size, np.int64)
             np.add.at(counts, ancestor, new)
             yield counts
+
+
+def _sort(entries: Integers, ids: Integers) -> None:
+    """If the IDs are in order already, entries move only a short way, in a third of the time."""
+    if (ids[1:] < ids[:-1]).any():
+        entries.sort()
+    else:
+        whole_rows = entries[: len(entries) - len(entries) % _ROW_ENTRIES]
+        whole_rows.reshape(-1, _ROW_ENTRIES).sort(axis=1)
+        entries.sort(kind="stable")  # merges sorted runs, and skips what is in place
 
 
 def _from_first_sibling(parents: Integers) -> NDArray[np.uint32]:

@@ -24,11 +24,10 @@ from .labels import (
     one_label,
     without_nulls,
 )
-from .members import Members, count_buckets
+from .members import MOST_BUCKETS, Members, bucket_order, count_buckets
 from .parallel import spread
 from .spool import Spool
 
-_BUCKETS = 256  # numpy sorts single bytes in one pass
 _BUCKET_ROWS = 1 << 17
 _KEY_TYPES = (pa.types.is_integer, pa.types.is_large_string)
 _DIMENSION_TYPES = (
@@ -110,11 +109,8 @@ def _by_bucket(cells: Integers, keys: pa.Array) -> tuple[list[pa.Array], Integer
     cells, keys = without_nulls(cells, keys)
     is_number = pa.types.is_integer(keys.type)
     numbers = keys.to_numpy() if is_number else _ends(keys)
-    buckets = _top_bits(numbers, _MIXER, 8).astype(np.uint8)
-    order = buckets.argsort(kind="stable")
-    edges = buckets.searchsorted(np.arange(_BUCKETS, dtype=np.uint8), sorter=order)
-    taken = pc.take(keys, order, boundscheck=False)
-    return [pa.array(cells.take(order, mode="wrap")), taken], np.append(edges, len(order))
+    order, edges = bucket_order(_top_bits(numbers, _MIXER, 8).astype(np.uint8))
+    return [pa.array(cells.take(order, mode="wrap")), pc.take(keys, order, boundscheck=False)], edges
 
 
 def _ends(texts: pa.Array) -> NDArray[np.uint64]:
@@ -136,10 +132,10 @@ def _buckets(
     columns = [(cells.to_numpy(), keys) for batch in batches for cells, keys in [batch.columns()]]
     edges = np.array([batch.edges for batch in batches])
     rows = sum(len(keys) for _, keys in columns)
-    step = max(_BUCKETS * _BUCKET_ROWS // max(rows, 1), 1)
+    step = max(MOST_BUCKETS * _BUCKET_ROWS // max(rows, 1), 1)
 
     def members(first: int) -> Members:
-        begins, ends = edges[:, first], edges[:, min(first + step, _BUCKETS)]
+        begins, ends = edges[:, first], edges[:, min(first + step, MOST_BUCKETS)]
         spans = list(zip(columns, begins.tolist(), ends.tolist(), strict=True))
         cells = np.concatenate([cells[a:b] for (cells, _), a, b in spans], dtype=np.intp)
         cells += starts.repeat(ends - begins)
@@ -148,7 +144,7 @@ def _buckets(
             ranks = ranks.packed()
         return Members(renumbered.of.take(cells, mode="wrap"), ranks.of.astype(np.uint32))
 
-    return (partial(members, first) for first in range(0, _BUCKETS if rows else 0, step))
+    return (partial(members, first) for first in range(0, MOST_BUCKETS if rows else 0, step))
 
 
 def _ranks(keys: pa.Array) -> Labels:

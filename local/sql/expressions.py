@@ -194,7 +194,10 @@ def _between(node: exp.Between, scope: Scope) -> Value:
 def _like(node: exp.Expr, scope: Scope) -> Value:
     text, pattern = (convert(v, "STRING", scope.session, "LIKE") for v in _operands(node, scope))
     if isinstance(node, exp.Like):
-        return native("BOOLEAN", "({0} LIKE {1} ESCAPE '\\')", text, pattern)
+        # DuckDB is many times slower with ESCAPE.
+        is_plain = isinstance(pattern.literal, str) and "\\" not in pattern.literal
+        sql = "({0} LIKE {1})" if is_plain else "({0} LIKE {1} ESCAPE '\\')"
+        return native("BOOLEAN", sql, text, pattern)
     return native("BOOLEAN", "regexp_matches({0}, {1})", text, pattern)
 
 
