@@ -19,8 +19,15 @@ _UNDECODED = re.compile("[\ud800-\udfff]")  # how Python keeps such bytes
 
 _TASKS = {
     "Make your scripts cheaper": ("advise", "build", "compare", "run", "rewrite"),
-    "Put the bitmap functions on a project": ("deploy", "doctor", "status", "undeploy", "bundle"),
-    "Keep history that outlives its source, as a job": ("plan", "audit", "densify", "forget"),
+    "Use the bitmap functions yourself": (
+        "deploy",
+        "doctor",
+        "densify",
+        "status",
+        "undeploy",
+        "bundle",
+    ),
+    "Keep history that outlives its source, as a job": ("plan", "audit", "forget"),
     "Ask questions of a job's stored days": ("query", "retention", "audience", "export"),
     "Work on your own machine": ("count", "load", "sql"),
     "Look into a bitmap or a slow run": ("inspect", "diagnose"),
@@ -79,7 +86,10 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mcbitmap")
 def main() -> None:
-    """Exact distinct counts (UV) on MaxCompute, with Roaring bitmaps."""
+    """Exact distinct counts (UV) on MaxCompute, with Roaring bitmaps.
+
+    Start with: mcbitmap advise DIR
+    """
 
 
 def program() -> None:

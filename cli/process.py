@@ -12,18 +12,20 @@ from contextlib import contextmanager
 _MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 
 
-class _NoPandas:
-    """pyarrow and DuckDB import pandas whenever it is installed. No command needs it."""
+class _Unneeded:
+    """Hides slow modules that pyarrow and DuckDB import if they can, and that no command needs."""
 
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command line does without pandas", name=name)
+    NAMES = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
+
+    @classmethod
+    def find_spec(cls, name: str, *_: object) -> None:
+        if name in cls.NAMES:
+            raise ModuleNotFoundError(f"the command line does without {name}", name=name)
 
 
 @contextmanager
 def own_process() -> Iterator[None]:
-    sys.meta_path.insert(0, _NoPandas)
+    sys.meta_path.insert(0, _Unneeded)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin after loading
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _MALLOC_OPTIONS.items():

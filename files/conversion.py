@@ -44,15 +44,15 @@ def _target(
 ) -> tuple[DuckDBPyType, str]:
     """The column's type, and the reason to give if a value does not fit."""
     if (id_type := ids.get(name)) and (stored is None or stored == VARCHAR):
-        return DuckDBPyType(ID_TYPES[id_type]), ", as --id says"
+        return DuckDBPyType(ID_TYPES[id_type]), ", the type that --id gives"
     if stored is not None:
         if name in ids and stored.id in FLOAT_LIMITS:
             raise InputError(f"The ID column {name!r} is {stored}: make it BIGINT or STRING.")
         return stored, ""
     found = _common_type(scans, name)
     if name in ids and found.id in FLOAT_LIMITS:
-        return BIGINT, ", as an ID must"
-    return found, ", which it is in another source"
+        return BIGINT, ", which a column of floating-point IDs is read as"
+    return found, ", the column's type in another source"
 
 
 def convert(scan: Scan, column: str, target: DuckDBPyType, reason: str = "") -> str:
@@ -118,7 +118,7 @@ def _refuse_respelled(scan: Scan, column: str, cast: str, target: DuckDBPyType) 
             raise scan.part.refusal(
                 column,
                 value,
-                f"would change as a {target}, which the column is in another source. "
+                f"would change if read as {target}, the column's type in another source. "
                 f"Give it one type in all of them, or for an ID, --id {column}:bigint or :string.",
             )
 

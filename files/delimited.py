@@ -158,9 +158,9 @@ def _refuse_doubtful_quotes(
     ):
         line = next((line for line, fields in plain.rows() if '"' in "".join(fields)), None)
         raise InputError(
-            f"{file.label} has quotes, from line {line} on, which join rows or values unless they "
-            "are plain text. Give --quote none if they are, as in an export from Hive or Tunnel, "
-            "or --quote double if they enclose fields."
+            f"{file.label} has quotes from line {line} on that can be read in two ways. Give "
+            "--quote none if they are plain text, as in an export from Hive or Tunnel, or "
+            "--quote double if they enclose fields."
         )
 
 

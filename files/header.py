@@ -54,7 +54,7 @@ class Layout:
 def find_layout(label: str, lines: Sequence[str], options: CsvOptions) -> Layout:
     separators, skipped = options.separator or _SEPARATORS, 0
     if lines and lines[0].startswith("```"):
-        raise InputError(f"{label}, line 1 is a code fence. Remove it, and the one at the end.")
+        raise InputError(f"{label}, line 1 is a code fence (```). Remove it and its closing one.")
     if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
         separators, skipped, lines = options.separator or hint[1], 1, ["\n", *lines[1:]]
     readings = {

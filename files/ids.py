@@ -126,7 +126,8 @@ def check_exponents(part: Part, columns: Sequence[str], nulls: Sequence[str]) ->
     for name, value in examples.items():
         if not any(len(matching(texts, _FRACTION)) for texts in _texts(part, name, nulls)):
             problem = f"looks like an ID that a spreadsheet or a float has rounded, {_MERGED}"
-            raise part.refusal(name, value, f"{problem} If it holds no IDs, give --measure {name}.")
+            remedy = f"If the column holds no IDs, give --measure {name}."
+            raise part.refusal(name, value, f"{problem} {remedy}")
 
 
 def check_dimensions(parts: Sequence[Part], dimensions: Sequence[str]) -> None:

@@ -3,9 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from inspect import Parameter, Signature
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -33,6 +36,7 @@ _SESSION = """
 _ERROR_CLASS = re.compile(r"^(\w+ ){1,3}Error: ")
 # A stream or a Python function that fails passes on only its message.
 _NO_MEMORY = re.compile(r"Out of Memory Error|MemoryError|bad_alloc|can't start new thread")
+_SERIALS = count()
 
 
 class _InUseError(InputError):
@@ -126,6 +130,45 @@ def plain_errors() -> Iterator[None]:
         if not isinstance(error, duckdb.Error):
             raise
         raise InputError(_reason(error)) from error
+
+
+@contextmanager
+def python_function(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    compute: Callable[..., Any],
+    takes: list[str],
+    gives: str,
+    **options: Any,
+) -> Iterator[str]:
+    """Lets SQL call `compute` within the block, by the name that this gives."""
+
+    def marked(*arguments: Any) -> Any:
+        try:
+            return compute(*arguments)
+        except InputError as error:  # DuckDB buries the message in a traceback
+            raise InputError(f"{FAILURE_MARK}{error}{FAILURE_MARK}") from error
+
+    # DuckDB counts a function's parameters.
+    parameters = [Parameter(f"column{n}", Parameter.POSITIONAL_ONLY) for n in range(len(takes))]
+    marked.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    name = fresh_name(name)
+    connection.create_function(name, marked, takes, gives, null_handling="special", **options)  # type: ignore[call-overload]
+    try:
+        yield name
+    finally:
+        quietly(connection.remove_function, name)
+
+
+def fresh_name(start: str) -> str:
+    """DuckDB forgets a function on rollback but will not take its name again, so none is reused."""
+    return f"{start}_{next(_SERIALS)}"
+
+
+def quietly(clean_up: Callable[[str], object], argument: str) -> None:
+    """A failed transaction takes no more commands, and its rollback cleans up anyway."""
+    with suppress(duckdb.Error):
+        clean_up(argument)
 
 
 def _reason(error: duckdb.Error) -> str:

@@ -21,7 +21,7 @@ from .sql.values import render
 from .storage import checked_partition, key
 from .tables import Partition, Table
 
-_OUTSIDE = " It keeps every table itself: leave out the storage clauses, and use mcbitmap load."
+_OUTSIDE = " It has no external tables: leave out the storage clauses, and use mcbitmap load."
 _REMEDIES = {
     **dict.fromkeys(("CREATE EXTERNAL", "ROW FORMAT", "STORED AS", "STORED BY"), _OUTSIDE),
     "ADD PY": " Give the Python file with --udf.",
@@ -180,7 +180,7 @@ class Definitions:
         for spec in add.partitions:
             values = static_values(table, spec)
             if len(values) < len(spec):
-                raise InputError("ADD PARTITION needs a value for each partition column.")
+                raise InputError(f"Give a value for each partition column of {table.name}.")
             if values in table.partitions and not add.if_not_exists:
                 raise InputError(f"{table.name} already has the partition {_path(table, values)}.")
             if values not in table.partitions:
@@ -200,7 +200,9 @@ class Definitions:
             if isinstance(spec, dict):
                 start = static_values(table, dict.fromkeys(table.partition_columns) | spec)
                 if len(start) < len(spec):
-                    raise InputError("PARTITION needs a value for each column that it names.")
+                    raise InputError(
+                        f"Each column in this PARTITION of {table.name} needs a value."
+                    )
                 found = {values for values in table.partitions if values[: len(start)] == start}
                 shown = _path(table, start)
             else:

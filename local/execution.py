@@ -1,7 +1,5 @@
 """Carries out one parsed statement."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import singledispatchmethod
 
@@ -22,7 +20,7 @@ from .sql.refusals import reject
 from .sql.relations import as_source, with_types, wrapped
 from .sql.rules.full_scan import check_filtered
 from .sql.scope import Field, Relation, Session
-from .sql.values import Value, render, template
+from .sql.values import Value, template
 from .storage import key
 from .tables import Partition, Table
 
@@ -40,7 +38,7 @@ class Execution:
     @run.register
     def _query(self, statement: s.Query) -> pa.Table:
         rows = self._translate(statement.query)
-        with self._sql(rows) as sql:
+        with self._engine.sql(rows.node) as sql:
             result = self._storage.connection.sql(sql).to_arrow_table()
         schema = pa.schema(
             (found.name, small(type_))
@@ -60,14 +58,9 @@ class Execution:
                     "Store RB_SERIALIZE of it, or show RB_TO_ARRAY of it."
                 )
         for guard in guards:
-            with self._sql(Relation(guard, [])) as sql:
+            with self._engine.sql(guard) as sql:
                 self._storage.connection.execute(sql).fetchall()
         return rows
-
-    @contextmanager
-    def _sql(self, rows: Relation) -> Iterator[str]:
-        with self._engine.lowered(rows.node) as query:
-            yield render(query)
 
     @run.register
     def _create(self, create: s.CreateTable) -> None:
@@ -78,7 +71,7 @@ class Execution:
             rows = self._translate(create.query)
             columns = checked_columns((found.name, found.type) for found in rows.fields)
             table = self._storage.create(Table(name, columns))
-            with self._sql(rows) as sql:
+            with self._engine.sql(rows.node) as sql:
                 self._storage.write(table, (), sql, overwrite=True)
 
     @run.register
@@ -86,7 +79,7 @@ class Execution:
         """The rows are stored, since a script's later writes must not show in them."""
         rows = self._translate(assignment.query, filtered=False)
         stored = duck.name(f"@{assignment.name}")
-        with self._sql(rows) as sql:
+        with self._engine.sql(rows.node) as sql:
             self._storage.connection.execute(f"CREATE OR REPLACE TEMPORARY TABLE {stored} AS {sql}")
         scan = exp.select("*").from_(exp.Table(this=template(stored)))
         self._session.variables[assignment.name] = replace(rows, node=scan, reads=1, guarded=False)
@@ -116,7 +109,7 @@ class Execution:
                     )
             writes.append((insert, static, self._rows_for(table, len(static), insert)))
         for insert, static, rows in writes:
-            with self._sql(rows) as sql:
+            with self._engine.sql(rows.node) as sql:
                 table = self._storage.get(insert.table)
                 self._storage.write(table, static, sql, overwrite=insert.overwrite)
             after = self._storage.get(insert.table).versions

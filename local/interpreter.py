@@ -16,7 +16,7 @@ from .sql.builtins import BUILT_IN
 from .sql.rules.settings import check_settings
 from .sql.scope import Relation, Session
 from .sql.size import check_text
-from .sql.values import Value, render
+from .sql.values import Value
 from .storage import Storage
 from .udf_worker import UdfWorker
 from .udfs import Udfs
@@ -34,31 +34,21 @@ class Interpreter:
         now: datetime | None,
     ) -> None:
         self.udfs = Udfs(BUILT_IN)
-        self._storage, self._prefix = storage, function_prefix
-        self._now = now
-        self._engine = BitmapEngine(storage.connection, render, fast=fast, limits=limits, seed=seed)
+        self._storage, self._prefix, self._now = storage, function_prefix, now
+        self._engine = BitmapEngine(storage.connection, fast=fast, limits=limits, seed=seed)
         self._new_worker = partial(UdfWorker, storage.connection, limits, seed)
         self._variables: dict[str, Relation | Value] = {}
 
     def execute(self, step: Step, settings: Mapping[str, str]) -> pa.Table | None:
-        check_settings(self._session(settings))
-        check_text(step.sql)
-
         def attempt() -> pa.Table | None:
-            statement, session = parse_statement(step.sql), self._session(settings)
-            with self._storage.transaction(), session.worker.running():
+            worker, now = self._new_worker(), self._now or datetime.now(UTC)
+            session = Session(
+                self._storage, settings, self.udfs, worker, self._variables, self._prefix, now
+            )
+            check_settings(session)
+            statement = parse_statement(step.sql)
+            with self._storage.transaction(), worker.running():
                 return Execution(session, self._engine).run(statement)
 
+        check_text(step.sql)
         return with_room(attempt)
-
-    def _session(self, settings: Mapping[str, str]) -> Session:
-        worker = self._new_worker()
-        return Session(
-            self._storage,
-            settings,
-            self.udfs,
-            worker,
-            self._variables,
-            self._prefix,
-            self._now or datetime.now(UTC),
-        )

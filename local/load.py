@@ -85,7 +85,10 @@ def load(
                 f"The data has no column {', '.join(sorted(missing))}. It has: {', '.join(found)}."
             )
         if twice := found.keys() & static.keys():
-            raise InputError(f"The data has its own {min(twice)}: give that partition no value.")
+            raise InputError(
+                f"The data already has the column {min(twice)}. Give --partition {min(twice)}, "
+                "with no value."
+            )
         with storage.transaction():
             if not table:
                 new = {column: at for column, at in found.items() if column not in known}
@@ -178,8 +181,8 @@ def _check_not_emptied(table: Table, static: Partition, sources: Any) -> None:
     paths = [source for source in given if isinstance(source, str | os.PathLike)]
     if paths and any(values[: len(static)] == static for values in table.filled_partitions()):
         raise InputError(
-            f"{paths[0]} has no rows, so {table.name} keeps its own. To delete them, use TRUNCATE "
-            "TABLE or ALTER TABLE ... DROP PARTITION."
+            f"{paths[0]} has no rows, so nothing was loaded, and {table.name} keeps its rows. "
+            "To delete them, use TRUNCATE TABLE or ALTER TABLE ... DROP PARTITION."
         )
 
 

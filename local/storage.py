@@ -21,6 +21,7 @@ _OTHER_BYTES = 8  # what a value of any other type counts for in a table's size
 # rows, and copying them would be slow.
 _SMALL_ROWS, _SMALL_BYTES = 500_000, 32 << 20
 _MOST_SMALL_SEGMENTS = 4
+_SPREAD = "Spread the value over several rows; for a bitmap, shard the IDs by range."
 
 
 class Storage:
@@ -162,7 +163,6 @@ class Storage:
         segment = duck.name(name)
         self.connection.execute(_create_segment(table, static, name))
         ((count,),) = self.connection.execute(f"INSERT INTO {segment} {query}").fetchall()
-        self._check_cells(table, segment)
         self._check_constraints(table, segment)
         sizes = self._sizes(table, static, segment)
         written = frozenset(sizes)
@@ -197,19 +197,6 @@ class Storage:
         large = (segment for segment in table.segments if not segment.small)
         self.put(replace(table, segments=(Segment(name, (), held, small=True), *large)))
 
-    def _check_cells(self, table: Table, segment: str) -> None:
-        sizes = {
-            column: f"max({_SIZE[type_]}({duck.name(column)}))"
-            for column, type_ in table.columns.items()
-            if type_ in _SIZE
-        }
-        if self._cell_bytes is None or not sizes:
-            return
-        query = f"SELECT {', '.join(sizes.values())} FROM {segment}"
-        for column, size in zip(sizes, self.connection.execute(query).fetchall()[0], strict=True):
-            remedy = "Spread the value over several rows; for a bitmap, shard the IDs by range."
-            limits.check(size or 0, self._cell_bytes, f"bytes in a value of {column}", remedy)
-
     def _check_constraints(self, table: Table, segment: str) -> None:
         broken = {f"{duck.name(c)} IS NULL": (c, "NOT NULL", "a NULL") for c in table.not_null}
         for column, type_ in table.columns.items():
@@ -223,18 +210,22 @@ class Storage:
                 )
 
     def _sizes(self, table: Table, static: Partition, segment: str) -> dict[Partition, int]:
-        """The partitions that were written, with the bytes that each got."""
-        terms = [
-            f"coalesce(sum({_SIZE[type_]}({duck.name(column)})), 0)"
-            if type_ in _SIZE
-            else f"{_OTHER_BYTES} * count(*)"
-            for column, type_ in table.columns.items()
-        ]
+        """The partitions that were written, with the bytes that each got. It checks each cell's."""
+        lengths = {c: f"{_SIZE[t]}({duck.name(c)})" for c, t in table.columns.items() if t in _SIZE}
+        totals = [f"sum({length})" for length in lengths.values()]
+        totals.append(f"{_OTHER_BYTES * (len(table.columns) - len(lengths))} * count(*)")
+        longest = ", ".join(f"coalesce(max({length}), 0)" for length in lengths.values())
         found = self.connection.execute(
-            f"SELECT list_sum([{', '.join(terms)}]), {_as_text(table, static)} FROM {segment} "
+            f"SELECT [{', '.join(totals)}], [{longest}], {_as_text(table, static)} FROM {segment} "
             f"GROUP BY ALL LIMIT {limits.MAX_PARTITIONS + 1}"
         ).fetchall()
-        return {checked_partition(table, (*static, *values)): size for size, *values in found}
+        sizes = {}
+        for amounts, cells, *values in found:
+            if self._cell_bytes is not None:
+                for column, size in zip(lengths, cells, strict=True):
+                    limits.check(size, self._cell_bytes, f"bytes in a value of {column}", _SPREAD)
+            sizes[checked_partition(table, (*static, *values))] = sum(filter(None, amounts))
+        return sizes
 
 
 def _changed(table: Table, sizes: Mapping[Partition, int | None]) -> Table:
@@ -270,7 +261,7 @@ def checked_partition(table: Table, values: tuple[str | None, ...]) -> Partition
         if is_text:
             partition_value(NAMED_VARIABLE.sub("{}", value))  # no scheduler will fill this one in
         elif not (value.isascii() and value.removeprefix("-").isdecimal() and len(value) < 21):
-            raise InputError(f"The partition column {column} is {type_}, and {value!r} is not.")
+            raise InputError(f"The partition column {column} is {type_}, and {value!r} is not one.")
         checked.append(value if is_text else str(int(value)))
     return tuple(checked)
 

@@ -4,11 +4,10 @@ import marshal
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import cache
-from itertools import count
 from random import Random
 from threading import Lock
 from typing import Any
@@ -20,7 +19,7 @@ from ..core import InputError
 from ..udfs import catalog
 from .bitmaps.limits import Limits
 from .bitmaps.worker import in_pieces
-from .database import FAILURE_MARK
+from .database import python_function
 from .sql import types
 from .sql.values import USER_FUNCTION
 from .udfs import Udf, failure_in
@@ -38,8 +37,6 @@ _CLASSES: dict[str, Any] = {
     "MAP": dict,
     "STRUCT": (tuple, list),
 }
-# DuckDB forgets a function on rollback but will not take its name again, so none is reused.
-_SERIALS = count()
 
 
 class UdfWorker:
@@ -68,8 +65,7 @@ class UdfWorker:
         if key not in self._names:
             if not self._names:  # what it prints must not mix with a query's rows
                 self._cleanup.enter_context(redirect_stdout(sys.stderr))
-            name = self._names[key] = f"{USER_FUNCTION}{next(_SERIALS)}"
-            self._register(name, udf, self._body(udf, per_row), takes, gives)
+            self._names[key] = self._registered(udf, self._body(udf, per_row), takes, gives)
         return self._names[key]
 
     def _body(self, udf: Udf, per_row: bool) -> Callable[[Any], Any]:
@@ -123,29 +119,26 @@ class UdfWorker:
             )
         return marshal.loads(data)
 
-    def _register(
-        self, name: str, udf: Udf, body: Callable[[Any], Any], takes: str, gives: str
-    ) -> None:
+    def _registered(self, udf: Udf, body: Callable[[Any], Any], takes: str, gives: str) -> str:
         given, returned, lock = _reader(takes), _writer(gives), Lock()
         takes, gives = types.in_duckdb(takes), types.in_duckdb(gives)
         empty = self._connection.sql(f"SELECT CAST(NULL AS {gives})").to_arrow_table()
 
         def compute(column: pa.ChunkedArray) -> pa.Array:
-            try:
-                with lock, _failures(udf):  # DuckDB calls from several threads
-                    results = [returned(body(given(value))) for value in column.to_pylist()]
-                    return pa.array(results, empty.schema.types[0])
-            except InputError as error:
-                raise InputError(f"{FAILURE_MARK}{error}{FAILURE_MARK}") from error
+            with lock, _failures(udf):  # DuckDB calls from several threads
+                results = [returned(body(given(value))) for value in column.to_pylist()]
+                return pa.array(results, empty.schema.types[0])
 
-        self._connection.create_function(  # type: ignore[call-overload]
-            name, compute, [takes], gives, type="arrow", null_handling="special", side_effects=True
+        function = python_function(
+            self._connection,
+            USER_FUNCTION,
+            compute,
+            [takes],
+            gives,
+            type="arrow",
+            side_effects=True,
         )
-        self._cleanup.callback(self._forget, name)
-
-    def _forget(self, name: str) -> None:
-        with suppress(duckdb.Error):  # a failed transaction's rollback drops it
-            self._connection.remove_function(name)
+        return self._cleanup.enter_context(function)
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """Turns calls of our functions into something that DuckDB can run."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from inspect import Parameter, Signature
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -16,7 +14,9 @@ from ...core import InputError
 from ...files.duck import scan
 from ...udfs.catalog import TABLE
 from ...udfs.errors import BitmapError
+from ..database import fresh_name, python_function, quietly
 from ..sql.trees import drop_unread_steps
+from ..sql.values import render
 from . import worker
 from .aggregation import aggregate, aggregate_lists
 from .batches import Input, read_input
@@ -38,51 +38,23 @@ _TYPES = {
     "string": ("VARCHAR", pa.large_string()),
     "array<bigint>": ("BIGINT[]", pa.large_list(pa.int64())),
 }
-# DuckDB forgets a function on rollback but will not take its name again, so none is reused.
-_SERIALS = count()
-
-
-class _Function(NamedTuple):
-    """What DuckDB calls: with Arrow columns, or natively with one row's values."""
-
-    compute: Callable[..., Any]
-    takes: list[str]
-    style: str = "arrow"
 
 
 class BitmapEngine:
     """Strict mode imitates a worker. Fast mode gives the same sets and counts, vectorised."""
 
     def __init__(
-        self,
-        connection: duckdb.DuckDBPyConnection,
-        render: Callable[[exp.Expr], str],
-        *,
-        fast: bool = False,
-        limits: Limits = Limits(),  # noqa: B008 (frozen)
-        seed: int = 0,
+        self, connection: duckdb.DuckDBPyConnection, *, fast: bool, limits: Limits, seed: int
     ) -> None:
-        self._connection = connection
-        self._render = render
-        self._fast = fast
-        self._limits = limits
-        self._seed = seed
-        self._failures: list[BitmapError] = []
+        self._connection, self._fast, self._limits, self._seed = connection, fast, limits, seed
 
     @contextmanager
-    def lowered(self, query: exp.Expr) -> Iterator[exp.Expr]:
-        """Rewrite `query` in place. Run it, and fetch its rows, inside the block."""
-        self._failures.clear()
+    def sql(self, query: exp.Expr) -> Iterator[str]:
+        """The query for DuckDB, which uses up the tree. Run it and fetch its rows in the block."""
         with ExitStack() as cleanup:
-            try:
-                drop_unread_steps(query)
-                self._run_stages(query, cleanup)
-                yield self._with_registered_functions(query, cleanup)
-            except (BitmapError, duckdb.Error) as error:
-                if not self._failures:
-                    raise
-                # DuckDB buries a Python error's message in a traceback.
-                raise InputError(str(self._failures[0])) from error
+            drop_unread_steps(query)
+            self._run_stages(query, cleanup)
+            yield self._sql(query, cleanup)
 
     def _run_stages(self, query: exp.Expr, cleanup: ExitStack) -> None:
         """Run the SELECTs that DuckDB would be slow at, and have the query read their results."""
@@ -96,17 +68,14 @@ class BitmapEngine:
         if lifting:
             drop_unread_steps(query)
 
-    def _sql(self, query: exp.Expr, cleanup: ExitStack) -> str:
-        return self._render(self._with_registered_functions(query, cleanup))
-
     def _run_in_rounds(self, select: exp.Select, cleanup: ExitStack) -> None:
         def stored(queries: Iterable[exp.Select]) -> str:
-            name = f"mcbitmap_rows_{next(_SERIALS)}"
-            cleanup.callback(_quietly, self._connection.execute, f"DROP TABLE IF EXISTS {name}")
+            name = fresh_name("mcbitmap_rows")
+            cleanup.callback(quietly, self._connection.execute, f"DROP TABLE IF EXISTS {name}")
             start = f"CREATE TEMPORARY TABLE {name} AS"
             # This optimiser takes several times as long over so many sets as it saves.
             self._connection.execute("SET disabled_optimizers = 'grouping_sets'")
-            cleanup.callback(_quietly, self._connection.execute, "RESET disabled_optimizers")
+            cleanup.callback(quietly, self._connection.execute, "RESET disabled_optimizers")
             for query in queries:
                 self._connection.execute(f"{start} {self._sql(query, cleanup)}")
                 start = f"INSERT INTO {name}"
@@ -122,9 +91,9 @@ class BitmapEngine:
                 return False
             shares = given.shares(frozenset.intersection(*lifted.sets))
             table = pa.concat_tables(self._aggregate(share, lifted) for share in shares)
-        name = f"mcbitmap_groups_{next(_SERIALS)}"
+        name = fresh_name("mcbitmap_groups")
         self._connection.register(name, scan(self._connection, table))
-        cleanup.callback(_quietly, self._connection.unregister, name)
+        cleanup.callback(quietly, self._connection.unregister, name)
         lifted.read_results_from(name)
         return True
 
@@ -137,58 +106,52 @@ class BitmapEngine:
         columns = [*groups.columns(lifted.grouping_calls), *results]
         return pa.table(columns, names=list(map(str, range(len(columns)))))
 
-    def _with_registered_functions(self, query: exp.Expr, cleanup: ExitStack) -> exp.Expr:
+    def _sql(self, query: exp.Expr, cleanup: ExitStack) -> str:
         names: dict[Call, list[str]] = {}
         for node, call in reversed(calls_in(query)):
             if call not in names:
-                names[call] = [self._register(call, f, cleanup) for f in self._functions(call)]
+                names[call] = self._registered(call, cleanup)
             if call.function.kind == TABLE:
                 in_pages(node, *names[call])
             elif call.is_aggregate:
                 _over_lists(node, *names[call])
             else:
                 node.set("this", names[call][0])
-        return query
+        return render(query)
 
-    def _functions(self, call: Call) -> list[_Function]:
+    def _registered(self, call: Call, cleanup: ExitStack) -> list[str]:
+        """The names of the functions that DuckDB calls in this one's place."""
         function, gives = call.function, call.result_type
         takes = [_TYPES[argument][0] for argument in function.argument_types]
+
+        def register(compute: Callable[..., Any], takes: list[str], style: str = "arrow") -> str:
+            registered = python_function(
+                self._connection,
+                function.name,
+                self._guarded(call, compute),
+                takes,
+                _TYPES[gives][0],
+                type=style,
+                side_effects=function.kind == TABLE,  # DuckDB must not repeat or skip a call
+            )
+            return cleanup.enter_context(registered)
+
         if function.kind == TABLE:
             pages = Pages(function)
-            return [_Function(pages.tickets, takes), _Function(pages.members, ["BIGINT"])]
-        if not call.is_aggregate:
-            evaluate = worker.evaluator(call)
-            # A join repeats large bitmaps, which Arrow would copy for 2,048 rows at once.
-            if "array" not in function.signature:
-                return [_Function(evaluate, takes, "native")]
-            return [_Function(_of_columns(evaluate, gives), takes)]
-        lists = [f"{each}[]" for each in takes]
-        if self._fast:
-            return [_Function(partial(aggregate_lists, call), lists)]
-        each_group = worker.aggregator(call, self._limits, self._seed)
-        return [_Function(_of_columns(each_group, gives), lists)]
-
-    def _register(self, call: Call, function: _Function, cleanup: ExitStack) -> str:
-        name = f"{call.function.name}_{next(_SERIALS)}"
-        body = self._guarded(call, function.compute)
-        # DuckDB counts a function's parameters.
-        positions = range(len(function.takes))
-        parameters = [Parameter(f"column{n}", Parameter.POSITIONAL_ONLY) for n in positions]
-        body.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        self._connection.create_function(  # type: ignore[call-overload]
-            name,
-            body,
-            function.takes,
-            _TYPES[call.result_type][0],
-            type=function.style,
-            null_handling="special",
-            side_effects=call.function.kind == TABLE,  # DuckDB must not repeat or skip a call
-        )
-        cleanup.callback(_quietly, self._connection.remove_function, name)
-        return name
+            return [register(pages.tickets, takes), register(pages.members, ["BIGINT"])]
+        if call.is_aggregate:
+            lists = [f"{each}[]" for each in takes]
+            if self._fast:
+                return [register(partial(aggregate_lists, call), lists)]
+            each_group = worker.aggregator(call, self._limits, self._seed)
+            return [register(_of_columns(each_group, gives), lists)]
+        if "array" in function.signature:
+            return [register(_of_columns(worker.evaluator(call), gives), takes)]
+        # Row by row: a join repeats large bitmaps, which Arrow would copy for 2,048 rows at once.
+        return [register(worker.evaluator(call), takes, "native")]
 
     def _guarded(self, call: Call, compute: Callable[..., Any]) -> Callable[..., Any]:
-        """`compute`, with its cells held to the limit and its failures named and remembered."""
+        """`compute`, with its cells held to the limit and its failures named."""
         gives_cells = call.result_type in ("binary", "string")
 
         def guarded(*columns: Any) -> Any:
@@ -197,8 +160,7 @@ class BitmapEngine:
                 if gives_cells and result is not None:
                     self._limits.check_cell(_longest(result))
             except BitmapError as error:
-                self._failures.append(error.naming(call.function.name))
-                raise
+                raise InputError(str(error.naming(call.function.name))) from error
             return result
 
         return guarded
@@ -224,9 +186,3 @@ def _longest(cells: bytes | str | pa.Array) -> int:
     if isinstance(cells, bytes | str):
         return len(cells)
     return pc.max(pc.binary_length(cells)).as_py() or 0
-
-
-def _quietly(forget: Callable[[str], object], name: str) -> None:
-    # A failed transaction takes no more commands, and its rollback drops the name anyway.
-    with suppress(duckdb.Error):
-        forget(name)

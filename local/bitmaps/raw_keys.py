@@ -110,7 +110,10 @@ def _by_bucket(cells: Integers, keys: pa.Array) -> tuple[list[pa.Array], Integer
     is_number = pa.types.is_integer(keys.type)
     numbers = keys.to_numpy() if is_number else _ends(keys)
     order, edges = bucket_order(_top_bits(numbers, _MIXER, 8).astype(np.uint8))
-    return [pa.array(cells.take(order, mode="wrap")), pc.take(keys, order, boundscheck=False)], edges
+    return [
+        pa.array(cells.take(order, mode="wrap")),
+        pc.take(keys, order, boundscheck=False),
+    ], edges
 
 
 def _ends(texts: pa.Array) -> NDArray[np.uint64]:

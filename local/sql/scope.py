@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -29,8 +29,8 @@ class Session:
     udfs: Udfs
     worker: UdfWorker
     variables: dict[str, Relation | Value]  # of script mode
-    function_prefix: str = ""
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # for every clock function
+    function_prefix: str
+    now: datetime  # for every clock function
 
     def flag(self, setting: str, default: bool = False) -> bool:
         value = self.settings.get(setting, str(default)).strip().lower()

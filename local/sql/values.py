@@ -16,7 +16,7 @@ ITEM = '"#"'  # a name for a lambda's argument that hides no table
 # An argument longer than this is computed once, so that nested calls do not multiply the text.
 _LONGEST_REPEATED = 1000
 
-USER_FUNCTION = "USER_FUNCTION_"  # how DuckDB's names for users' Python functions start
+USER_FUNCTION = "USER_FUNCTION"  # how DuckDB's names for users' Python functions start
 
 
 # A template is DuckDB SQL in which `{0}`, `{1}` and so on stand for expressions. Its node borrows

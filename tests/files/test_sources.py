@@ -42,7 +42,7 @@ def test_pandas_index_and_unread_objects(rows):
 def test_floating_point_ids(rows):
     assert rows(pd.DataFrame({"id": [7, None]}), ids=["id"]) == [(7,), (None,)]
     for ids in (pa.array([1.5]), pa.array([2.0**53]), pa.array([2.0**24], pa.float32())):
-        with pytest.raises(InputError, match="'id' does not fit BIGINT, as an ID must"):
+        with pytest.raises(InputError, match="'id' does not fit BIGINT, which a column of"):
             rows(pa.table({"id": ids}), ids=["id"])
 
 
@@ -59,8 +59,8 @@ def test_sources_are_matched_by_name(save, parquet, rows):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        ({"id": [float(BIG)]}, "does not fit BIGINT, which it is in another source"),
-        ({"id": ["007"]}, "'007' in the column 'id' would change as a BIGINT"),
+        ({"id": [float(BIG)]}, "does not fit BIGINT, the column's type in another source"),
+        ({"id": ["007"]}, "'007' in the column 'id' would change if read as BIGINT"),
         ({"id": ["u1"]}, "'u1' in the column 'id' does not fit BIGINT"),
         ({"id": [True]}, "BIGINT in Data frame 1 but BOOLEAN in Data frame 2"),
         ({"id": [1], "more": [2]}, "Data frame 1 has no column 'more'"),

@@ -112,7 +112,7 @@ def test_loading_again_replaces_only_the_partitions_in_the_data(warehouse):
         ("user_id,ds\n2,a\n,Total\n", {}, "row of totals"),
         ("user_id,ds\n2,45322\n", {}, "serial number"),
         ("user_id,ds\n2,31-Jan-24\n", {}, "two-digit year"),
-        ("user_id,ds\n2,a\n", {"partition": "ds=b"}, "has its own ds"),
+        ("user_id,ds\n2,a\n", {"partition": "ds=b"}, "already has the column ds"),
         ("user_id,ds\n2,a\n", {"partition": "user_id"}, "partitioned by ds"),
     ],
 )

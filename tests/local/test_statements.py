@@ -137,7 +137,7 @@ def test_a_column_list_leaves_the_rest_null(warehouse):
         ("DROP TABLE s", "no table s"),
         ("TRUNCATE TABLE t", "is partitioned"),
         ("ALTER TABLE t ADD PARTITION (ds = 'a', hh = 0)", "already has"),
-        ("ALTER TABLE t ADD PARTITION (ds = 'a', hh)", "needs a value"),
+        ("ALTER TABLE t ADD PARTITION (ds = 'a', hh)", "a value for each partition column of t"),
         ("ALTER TABLE t DROP PARTITION (ds = 'a'), PARTITION (ds = 'z')", "no partition ds=z"),
         ("INSERT INTO t SELECT 1", "needs PARTITION (ds, hh)"),
         ("INSERT OVERWRITE t PARTITION (ds, hh) SELECT 1, 'a', 0", "Expected TABLE"),

@@ -6,9 +6,8 @@ functions can read what the other wrote.
 
 from sqlglot import exp
 
-from ....core.script import set_statements
-from ....core.settings import TYPE_SETTINGS
 from ..conversions import widens
+from ..rules.udf_settings import check_udf_settings
 from ..types import BITMAP
 from ..values import Value, failure, native
 from .registry import AGGREGATES, SCALARS, Call, register
@@ -18,8 +17,7 @@ _FOREIGN = failure("'RB_DESERIALIZE takes only what RB_SERIALIZE wrote.'", "BINA
 
 
 def _argument(call: Call, type_: str) -> Value:
-    if not call.session.new_types:
-        call.reject(f"this function needs, before the statement:\n{set_statements(TYPE_SETTINGS)}")
+    check_udf_settings(call.node, call.session, python=False)
     given = call.one()
     if not widens(given.type, type_):
         call.reject(f"expected {type_}, not {given.type}.")

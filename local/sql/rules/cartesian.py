@@ -26,8 +26,8 @@ def check_join(
         reject(
             join.this,
             "joining this is a cartesian product, as no equality links the two sides. Add one, "
-            f"or put /*+ MAPJOIN({right[0].table or 'alias'}) */ after SELECT, naming a small side "
-            f"that the join does not preserve, or SET {SETTING}=true;",
+            f"or put /*+ MAPJOIN({right[0].table or 'alias'}) */ after SELECT, naming a small "
+            f"table that is not the kept side of an outer join, or SET {SETTING}=true;",
         )
 
 
