@@ -1,12 +1,16 @@
 """SQL that fails the job rather than let a count be wrong."""
 
 from .layout import indented, lines, nested
-from .text import literal
+from .text import BIZDATE, literal
 
 
 def fail_if(condition: str, message: str) -> str:
-    """True, or the job fails. Put it in a WHERE or HAVING, where no optimiser can drop it."""
-    return "FAILIF" + nested(f"{condition},\n{literal(message)}")
+    """True, or the job fails. Put it in a WHERE or HAVING, where no optimiser can drop it.
+
+    A `${bizdate}` in the message is left for the scheduler, so that the error names the day.
+    """
+    text = BIZDATE.join(literal(part)[1:-1] for part in message.split(BIZDATE))
+    return "FAILIF" + nested(f"{condition},\n'{text}'")
 
 
 def guarded(value: str, *checks: str) -> str:

@@ -12,6 +12,7 @@ _PIECE = re.compile(
     rf"(?sx) --.* | /\*.*?\*/ | {TEMPLATE.pattern} | {STRING} | `[^`]*` | {VARIABLE.pattern} | ."
 )
 _BEFORE_WORD = re.compile(r" (AND|OR|WHEN|THEN|ELSE|END|ON)\b")
+_BEFORE_OPERATOR = re.compile(r" (AS|BETWEEN|OVER|RLIKE|<=>|<>|[<>]=?|[-+=]) ")
 # A head shorter than this would leave nearly all of the line to break again.
 _SHORTEST_HEAD = 30
 
@@ -65,5 +66,9 @@ def _gaps(line: str) -> Iterator[tuple[int, int]]:
         if piece[0] in ("(", ")"):
             depth += 1 if piece[0] == "(" else -1
         elif piece[0] == " ":
-            is_natural = line[position - 1] == "," or _BEFORE_WORD.match(line, position)
-            yield position, depth if is_natural else depth + 3
+            if line[position - 1] == "," or _BEFORE_WORD.match(line, position):
+                yield position, 2 * depth
+            elif _BEFORE_OPERATOR.match(line, position):
+                yield position, 2 * depth + 1
+            else:
+                yield position, 2 * depth + 6

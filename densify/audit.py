@@ -42,7 +42,8 @@ def audit(dictionary: Dictionary, *, fail: bool = False) -> Step:
     faults = ["`repeated_keys`", "`repeated_ids`", "`missing_ids`"]
     verdict = fail_if(
         " OR ".join(f"{fault} <> 0" for fault in faults),
-        f"The dictionary {dictionary.table.plain} has repeated keys, repeated dense IDs or gaps.",
+        f"The dictionary {dictionary.table.plain} has repeated keys, repeated dense IDs or gaps. "
+        "docs/densify.md says how to mend it after two writers. Otherwise restore it.",
     )
     report = Select(
         ["`entries`", "`highest_id`", *faults], findings, where=[verdict if fail else ""]

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from ..core import InputError, Runner, Schema, Script, Step, TableName
 from ..core.runner import OnStep
 from ..core.text import BIZDATE
 from ..rollup.audience.expression import parse_expression
 from ..rollup.audience.query import MISSING_DAYS_ADVICE, Audience
-from ..rollup.nightly import Day, Period
+from ..rollup.nightly import Day, Job, Period
 from .job_file import JobLike, read_job
-from .state import as_stored, refuse_changed, require_days
+from .live_job import LiveJob
+from .state import for_question, refuse_changed, require_days
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+class Options(TypedDict, total=False):
+    id: str | None  # the ID column or distinct metric, if the job has several
+    missing_as_empty: bool  # without it, a day that was never run is an error
 
 
 def audience(
@@ -27,40 +32,37 @@ def audience(
     expression: str,
     date: Day | None = None,
     *,
-    id: str | None = None,
-    missing_as_empty: bool = False,
     into: str | None = None,
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
     raw: bool = False,
     on_step: OnStep | None = None,
+    **options: Unpack[Options],
 ) -> int:
     """How many IDs `expression` picks. Relative ranges count back from `date`.
 
     With `into` (a table) or `output` (a file), their keys are written there too. One that exists
-    is replaced only with `overwrite`. A day never run is an error, unless `missing_as_empty`.
-    A CSV or TSV refuses a key that a spreadsheet would run as a formula, unless `raw`.
+    is replaced only with `overwrite`. A CSV or TSV refuses a key that a spreadsheet would run as a
+    formula, unless `raw`.
     """
     if into is not None and output is not None:
         raise InputError("Write the keys to a table or to a file, not to both.")
-    question = _question(as_stored(read_job(job), runner), expression, date, id, missing_as_empty)
     if output is not None:
         from .key_files import check_key_file, write_keys
 
         check_key_file(Path(output), overwrite=overwrite)
-        keys = _ask(question, question.keys(), runner, on_step)
+        keys = audience_keys(job, runner, expression, date, on_step=on_step, **options)
         write_keys(keys, Path(output), overwrite=overwrite, raw=raw)
         return len(keys)
+    live = for_question(job, runner, on_step)
+    question = _question(live.job, expression, date, (), **options)
     script = question.count()
     if into is not None:
         table = _table(into, date)
-        script = question.into(table, overwrite=overwrite)
         count = Step("Count the keys", f"SELECT COUNT(*) FROM {table}")
-        script = replace(script, steps=(*script.steps, count))
-        _check_table(
-            question, table, runner.under(question.job.settings).schema(table), overwrite=overwrite
-        )
-    return int(_ask(question, script, runner, on_step).column(0)[0].as_py())
+        script = question.into(table, overwrite=overwrite) + live.job.script(count)
+        _check_table(question, table, live.runner.schema(table), overwrite=overwrite)
+    return int(_ask(live, question, script).column(0)[0].as_py())
 
 
 def audience_by(
@@ -70,14 +72,13 @@ def audience_by(
     date: Day | None = None,
     *,
     by: str | Sequence[str],
-    id: str | None = None,
-    missing_as_empty: bool = False,
     on_step: OnStep | None = None,
+    **options: Unpack[Options],
 ) -> pa.Table:
     """The audience's size as `uv`, for each value of the dimensions `by`, from its cells alone."""
-    job = as_stored(read_job(job), runner)
-    question = _question(job, expression, date, id, missing_as_empty, by)
-    return _ask(question, question.count(), runner, on_step)
+    live = for_question(job, runner, on_step)
+    question = _question(live.job, expression, date, by, **options)
+    return _ask(live, question, question.count())
 
 
 def audience_keys(
@@ -86,13 +87,13 @@ def audience_keys(
     expression: str,
     date: Day | None = None,
     *,
-    id: str | None = None,
-    missing_as_empty: bool = False,
     on_step: OnStep | None = None,
+    **options: Unpack[Options],
 ) -> pa.Table:
     """The audience's keys, in no order, as one column that is named after the ID."""
-    question = _question(as_stored(read_job(job), runner), expression, date, id, missing_as_empty)
-    return _ask(question, question.keys(), runner, on_step)
+    live = for_question(job, runner, on_step)
+    question = _question(live.job, expression, date, (), **options)
+    return _ask(live, question, question.keys())
 
 
 def audience_sql(
@@ -100,28 +101,26 @@ def audience_sql(
     expression: str,
     date: Day | None = None,
     *,
-    id: str | None = None,
-    missing_as_empty: bool = False,
     into: str | None = None,
     overwrite: bool = False,
     by: str | Sequence[str] = (),
+    **options: Unpack[Options],
 ) -> Script:
     """The SQL that counts the audience, or fills `into`. With no date, it uses `${bizdate}`."""
-    question = _question(job, expression, date, id, missing_as_empty, by)
+    question = _question(read_job(job), expression, date, by, **options)
     if into is None:
         return question.count()
     return question.into(_table(into, date), overwrite=overwrite)
 
 
 def _question(
-    job: JobLike,
+    job: Job,
     expression: str,
     date: Day | None,
-    id: str | None,
-    missing_as_empty: bool,
-    by: str | Sequence[str] = (),
+    by: str | Sequence[str],
+    id: str | None = None,
+    missing_as_empty: bool = False,
 ) -> Audience:
-    job = read_job(job)
     parsed = parse_expression(job, expression, Period.of(date).last)
     named = next((job.id_of(one.of).column for one in parsed.sets if one.of), None)
     return Audience(
@@ -133,17 +132,15 @@ def _table(name: str, date: Day | None) -> TableName:
     return TableName.parse(name.replace(BIZDATE, Period.of(date).last))
 
 
-def _ask(question: Audience, script: Script, runner: Runner, on_step: OnStep | None) -> pa.Table:
+def _ask(live: LiveJob, question: Audience, script: Script) -> pa.Table:
     needed: set[str] = set()
     for one in question.expression.sets:
         if one.range.period is None:
             raise InputError("Say which day the expression counts back from: --date.")
         needed.update(one.range.period.days)
-    require_days(
-        question.job, runner, () if question.missing_as_empty else needed, MISSING_DAYS_ADVICE
-    )
-    refuse_changed(question.job, runner, needed)
-    return runner.query(script, on_step=on_step)
+    require_days(live, () if question.missing_as_empty else needed, MISSING_DAYS_ADVICE)
+    refuse_changed(live, needed)
+    return live.query(script)
 
 
 def _check_table(
@@ -151,7 +148,7 @@ def _check_table(
 ) -> None:
     if found is None:
         return
-    if found != Schema({question.id.column: question.id.type.upper()}, {}):
+    if found != question.schema:
         raise InputError(
             f"{table.plain} exists, and is not a list of {question.id.column}. Name another table."
         )

@@ -100,7 +100,7 @@ class Trial:
         one_column = f"SELECT MAX(uid) FROM {self._source} WHERE ds = '{_FAR_DAY}'"
         column_bytes = estimate(Step("Estimate one column", one_column, SQL_MODE))
         if not column_bytes:
-            raise InputError("The service estimates no bytes for a partition that is full.")
+            raise InputError("The service estimates no bytes for a partition that has rows.")
         faults: dict[Check, list[str]] = {PRUNING: []}
         for name, step in steps.items():
             found = faults.setdefault(SUBQUERY_PRUNING if _has_in_query(step) else PRUNING, [])

@@ -22,12 +22,13 @@ TRIPPED = "mcbitmap doctor tripped this guard on purpose"
 SCRATCH = TableName.parse("mcbitmap_doctor_${run}")
 
 _REPORT = "Report this output to mcbitmap's maintainers."
+_IF_ALLOWED = "This check needs the CreateTable permission. If you have it,"
 _NO_NUMBERING = f"Do not run densify or a nightly job in this project. {_REPORT}"
 _NO_GUARDS = f"Broken input or a damaged dictionary could go unnoticed. {_REPORT}"
 _NO_COUNTS = f"Counts may be wrong in this project: do not rely on them. {_REPORT}"
 _NO_MIXING = (
-    "Nothing of ours needs this. Never mix the two kinds of bytes in a column; convert through "
-    "arrays, with RB_TO_ARRAY and bitmap_from_array, or bitmap_to_array and RB_BUILD."
+    "mcbitmap does not rely on this. Never mix the two kinds of bytes in a column; convert "
+    "through arrays, with RB_TO_ARRAY and bitmap_from_array, or bitmap_to_array and RB_BUILD."
 )
 
 
@@ -115,7 +116,7 @@ FULL_SHARD = Probe(
     "a full shard of 2^23 IDs fits in a buffer and in a value",
     f"SELECT bitmap_merge_cardinality(ids) FROM {SCRATCH}",
     96 * 91 * 64,
-    "It needs CreateTable. If you have that, keep shard_width at its default, an eighth of this.",
+    f"{_IF_ALLOWED} keep shard_width at its default, an eighth of this.",
     before=(
         f"CREATE TABLE {SCRATCH} (ids BINARY) LIFECYCLE 1",
         f"INSERT OVERWRITE TABLE {SCRATCH} SELECT bitmap_counter(((a * 91 + b) * 64 + c) * 15) "
@@ -243,7 +244,7 @@ OVERWRITES = Probe(
     "an overwrite keeps other partitions, and may read its own",
     f"SELECT SUM(`key` * dense_id) FROM {SCRATCH} WHERE {EVERY_BATCH}",
     5 * 1 + 6 * 2 + 15 * 3 + 16 * 4,
-    f"It needs CreateTable. If you have that: {_NO_NUMBERING}",
+    f"{_IF_ALLOWED} do not run densify or a nightly job in this project. {_REPORT}",
     before=(
         f"CREATE TABLE {SCRATCH} (`key` BIGINT, dense_id BIGINT) "
         "PARTITIONED BY (`batch` STRING) LIFECYCLE 1",
@@ -258,13 +259,13 @@ OVERWRITES = Probe(
 
 def job_check(functions: str) -> Check:
     name = f'a tiny job runs every step, with functions = "{functions}"'
-    remedy = f"It needs CreateTable. If you have that, do not run such a job here. {_REPORT}"
+    remedy = f"{_IF_ALLOWED} do not run such a job here. {_REPORT}"
     return Check(name, remedy, required=functions == "udf")
 
 
 def plan_check(plan: str) -> Check:
     name = f"a statement gives its rows with rewrite's {plan} plan"
-    remedy = f"It needs CreateTable. If you have that, do not use this plan here. {_REPORT}"
+    remedy = f"{_IF_ALLOWED} do not use this plan here. {_REPORT}"
     return Check(name, remedy, required=plan != "native")
 
 

@@ -18,7 +18,7 @@ from ..rollup.export.databases import DATABASES
 from ..rollup.export.table import Export
 from ..rollup.nightly import Day, Period
 from .job_file import JobLike, read_job
-from .state import as_stored, days_run, refuse_changed
+from .state import days_run, for_question, refuse_changed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -45,24 +45,26 @@ def export(
     on_step: OnStep | None = None,
 ) -> Exported:
     """Run the `export` script of `export_sql`. `download` names a Parquet file for its rows."""
-    wanted = _export(as_stored(read_job(job), runner), to, date, id)
+    live = for_question(job, runner, on_step)
+    wanted = _export(live.job, to, date, id)
     if wanted.day == BIZDATE:
         raise InputError("Say which day to export: --date.")
     if download is not None:
         if Path(download).suffix.lower() != ".parquet":
             raise InputError(f"Cannot write {download}: its name must end in .parquet.")
         check_output(download)
-    if wanted.day not in days_run(wanted.job, runner):
-        raise InputError(f"{wanted.day} was never run, so there is nothing to export.")
-    refuse_changed(wanted.job, runner, [wanted.day])
-    table, runner = wanted.table, runner.under(wanted.job.settings)
-    if runner.schema(table.name) not in (None, table.schema):
-        raise InputError(f"{table.name.plain} exists, and is not this job's export. Rename it.")
-    runner.run(_script(wanted, all_keys), on_step=on_step)
+    if wanted.day not in days_run(live):
+        raise InputError(f"{wanted.day} was never run for {live.job.name}. Run it, then export it.")
+    refuse_changed(live, [wanted.day])
+    table = wanted.table
+    if live.runner.schema(table.name) not in (None, table.schema):
+        raise InputError(
+            f"{table.name.plain} exists, and is not this job's export. Rename that table."
+        )
+    live.run(_script(wanted, all_keys))
 
     def ask(title: str, columns: str) -> pa.Table:
-        step = Step(title, f"SELECT {columns} FROM {table.name} WHERE {wanted.on_day}")
-        return runner.query(Script((step,), wanted.job.udf_settings), on_step=on_step)
+        return live.query(Step(title, f"SELECT {columns} FROM {table.name} WHERE {wanted.on_day}"))
 
     kinds = ", ".join(f"COUNT(IF(`row_kind` = '{kind}', 1, NULL))" for kind in ("cell", "key"))
     cells, keys = (column[0].as_py() for column in ask("Count the rows", kinds).columns)

@@ -14,7 +14,6 @@ from ..core.runner import OnStep
 from ..deploy.signals import cleanup_before_ending
 from ..files.options import FileOptions
 from ..rollup.forget import Erasure, drop_days, drop_table
-from ..rollup.nightly import Job
 from ..rollup.nightly.steps.plan import preparation
 from ..rollup.nightly.stored.erasures import (
     NO_DAY,
@@ -25,10 +24,10 @@ from ..rollup.nightly.stored.erasures import (
 )
 from ..rollup.nightly.stored.old_formats import adopt
 from ..rollup.nightly.stored.tables import Tables
-from .asking import ask
 from .given_keys import Keys, given_keys
-from .job_file import JobLike, read_job
+from .job_file import JobLike
 from .key_holders import Holder, Holders, Use
+from .live_job import LiveJob
 from .state import read_records, read_state
 
 if TYPE_CHECKING:
@@ -58,11 +57,11 @@ def forget(
 
     `source_is_clean` says that the job's source no longer has any erased key.
     """
-    job = read_job(job)
+    live = LiveJob.of(job, runner, on_step)
     name, _, declared = (id or "").partition(":")
-    named, runner = job.id_of(job.find_set(name or None)), runner.under(job.settings)
+    job, named = live.job, live.job.id_of(live.job.find_set(name or None))
     given = given_keys(keys, named, declared.lower(), **options)
-    state, dictionary = read_state(job, runner, on_step=on_step), job.dictionary(named)
+    state, dictionary = read_state(live), job.dictionary(named)
     if dictionary.table not in (state.schemas or {}):
         raise InputError(f"There is no table {dictionary.table.plain}, so no key to erase.")
     tables = Tables.of(job, state.schemas)
@@ -71,11 +70,11 @@ def forget(
     if dictionary.table in state.unsealed:
         adoption = [adopt(tables, job.dictionaries[dictionary][0])]
     erasure = Erasure(dictionary, job.table(f"forget_{secrets.token_hex(4)}"))
-    eraser = _Eraser(job, runner, erasure, on_step)
+    eraser = _Eraser(live, erasure)
 
     with eraser.uploaded(given):
         entries = eraser.look_up()
-        runner.run(Script((*preparation(tables, state), *adoption), tables.settings), None, on_step)
+        live.run(Script((*preparation(tables, state), *adoption), tables.settings))
         eraser.erase(entries, source_is_clean=source_is_clean)
         eraser.run(adoption)
 
@@ -97,59 +96,57 @@ def forget(
 class _Eraser:
     """`cleared` lists the tables that now have none of the keys, and `remaining` those that may."""
 
-    def __init__(self, job: Job, runner: Runner, erasure: Erasure, on_step: OnStep | None) -> None:
-        self._job, self._runner, self._erasure, self._on_step = job, runner, erasure, on_step
+    def __init__(self, live: LiveJob, erasure: Erasure) -> None:
+        self._live, self._erasure = live, erasure
         self.cleared: list[str] = []
         self.remaining: list[str] = []
 
     def run(self, steps: Iterable[Step]) -> None:
-        self._runner.run(self._job.script(*steps), on_step=self._on_step)
-
-    def _rows(self, step: Step) -> list[dict[str, Any]]:
-        return ask(self._job, self._runner, step, self._on_step)
+        self._live.run(self._live.job.script(*steps))
 
     def _days(self, step: Step) -> list[str]:
-        return sorted(row["ds"] for row in self._rows(step))
+        return sorted(row["ds"] for row in self._live.ask(step))
 
     @contextmanager
     def uploaded(self, given: pa.Table) -> Iterator[None]:
         """The keys are in a table for the length of the block, however it ends."""
-        table = self._erasure.table
+        job, runner, table = self._live.job, self._live.runner, self._erasure.table
         left_by_a_kill = [
             drop_table(other)
-            for other in self._runner.tables(self._job.output or "")
-            if re.fullmatch(rf"(?i){self._job.name}_forget_[0-9a-f]{{8}}", other.parts[-1])
+            for other in runner.tables(job.output or "")
+            if re.fullmatch(rf"(?i){job.name}_forget_[0-9a-f]{{8}}", other.parts[-1])
         ]
         with cleanup_before_ending():
             try:
                 self.run([*left_by_a_kill, self._erasure.create()])
-                self._runner.upload(table, given)
+                runner.upload(table, given)
                 yield
             finally:
-                self._runner.run(self._job.script(drop_table(table)))
-                self._runner.purge()
+                runner.run(job.script(drop_table(table)))
+                runner.purge()
 
     def look_up(self) -> list[dict[str, Any]]:
         """The dictionary's entries for the keys."""
-        rows = self._rows(self._erasure.look_up())
+        rows = self._live.ask(self._erasure.look_up())
         entries = [row for row in rows if not row["is_field"]]
         misread = {row["position"] for row in rows} - {entry["position"] for entry in entries}
         if misread:
             raise InputError(
-                f"Key number {min(misread) + 1:,} of the file is not in the dictionary, but a part "
-                "of its line is, so nothing was erased. If the file has several columns, name "
-                "them with --columns. If each whole line is a key, give --id COL:string."
+                f"Key number {min(misread) + 1:,} of the file is not in "
+                f"{self._erasure.dictionary.table.plain}, but a part of its line is, so nothing "
+                "was erased. If the file has several columns, name them with --columns. If each "
+                "whole line is a key, give --id COL:string."
             )
         return entries
 
     def erase(self, entries: list[dict[str, Any]], *, source_is_clean: bool) -> None:
         """Each step may be repeated. Reruns are barred first, in case a later step fails."""
         dictionary = self._erasure.dictionary
-        search = Holders(self._job, dictionary, self._runner, self._on_step)
+        search = Holders(self._live, dictionary)
         holders = search.find()
         self.remaining += search.unreadable
         newly_erased = len({entry["dense_id"] for entry in entries})
-        (counted,) = self._rows(count_erased(dictionary))
+        (counted,) = self._live.ask(count_erased(dictionary))
         self.cleared.append(dictionary.table.plain)
         for holder in holders:
             is_own = holder.name == search.own_name
@@ -174,7 +171,7 @@ class _Eraser:
     ) -> None:
         """`total` is how many entries the dictionary will have lost."""
         days, columns = holder.days, holder.columns(Use.YES)
-        records = read_records(self._job, self._runner, days.name, self._on_step)
+        records = read_records(self._live, days.name)
         is_recorded = all(recorded_erasures(records, column) >= total for column in columns)
         if is_recorded and not is_new and not source_is_clean:
             return
@@ -187,7 +184,7 @@ class _Eraser:
         if holder.stage is None:
             return
         if wholly:
-            staged = [partition["ds"] for partition in self._runner.partitions(holder.stage)]
+            staged = [partition["ds"] for partition in self._live.runner.partitions(holder.stage)]
         self.run(drop_days(holder.stage, staged))
         self.cleared.append(holder.stage.plain)
 

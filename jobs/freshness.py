@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core import McbitmapError, Runner, Step, TableName
-from ..core.runner import OnStep
 from ..rollup.freshness import Seen, Verdict, Watched, verdicts
 from ..rollup.nightly import Job, Period
 from ..rollup.nightly.description.periods import add_days
@@ -19,7 +18,7 @@ from ..rollup.nightly.steps.work import Findings
 from ..rollup.nightly.stored.layout import digest
 from ..rollup.nightly.stored.old_formats import inferred_seen
 from ..rollup.nightly.stored.state import Record, State
-from .asking import ask
+from .live_job import LiveJob
 
 _DAYS_IN_ONE_READ = 400  # of hourly partitions that cannot be listed, as under a view
 
@@ -73,11 +72,9 @@ def _under_view(runner: Runner, view: TableName, query: str, column: str | None)
 
 
 def compare_source(
-    job: Job,
-    runner: Runner,
+    live: LiveJob,
     state: State,
     asked: Collection[str] = (),
-    on_step: OnStep | None = None,
     *,
     within: Period | None = None,
     digests: bool = True,
@@ -86,9 +83,10 @@ def compare_source(
 
     `within` narrows the others. Without `digests`, no value of a recorded day is read.
     """
+    job = live.job
     days = _compared_days(job, state, asked, within)
     stored = {day: record for day, record in state.days.items() if day in days}
-    source = _Source(job, runner, on_step)
+    source = _Source(live)
     now = source.count(days, stored)
     was = source.as_stored(stored, now)
     last = max([*state.days, *asked], default="")
@@ -130,8 +128,8 @@ def _compared_days(
 
 
 class _Source:
-    def __init__(self, job: Job, runner: Runner, on_step: OnStep | None) -> None:
-        self._job, self._runner, self._on_step = job, runner, on_step
+    def __init__(self, live: LiveJob) -> None:
+        self._live, job, runner = live, live.job, live.runner
         watched = watched_source(job, ["''"])
         # Stamps come before any count or read, so that none is newer than the rows it stands for.
         self._tables = [read_partitioning(runner, one) for one in watched]
@@ -165,7 +163,7 @@ class _Source:
         was = {day: record.seen for day, record in stored.items() if record.seen}
         unrecorded = {day: now[day] for day in stored if day not in was}
         passing = {day: seen.rows[0] for day, seen in unrecorded.items()}
-        if self._job.source.where or self._job.source.query:
+        if self._live.job.source.where or self._live.job.source.query:
             with_rows = {day: seen for day, seen in unrecorded.items() if any(seen.rows)}
             passing = {row["ds"]: row["rows"] for row in self._ask(count_passing, with_rows)}
         for day, seen in unrecorded.items():
@@ -183,4 +181,4 @@ class _Source:
         self, question: Callable[[Job, Period], Step], days: dict[str, Seen]
     ) -> Iterator[dict[str, Any]]:
         for lot in in_passes(days, most=_DAYS_IN_ONE_READ):
-            yield from ask(self._job, self._runner, question(self._job, lot), self._on_step)
+            yield from self._live.ask(question(self._live.job, lot))

@@ -70,7 +70,7 @@ def _checked(
 
 def _rows(values: list[Any], id: Id, *, exact: bool, with_fields: bool = False) -> pa.Table:
     if not values:
-        raise InputError("There is no key to erase.")
+        raise InputError("There is no key to erase: the file or list is empty.")
     respell = id.type == "string" and not exact
     rows = []
     for position, value in enumerate(dict.fromkeys(values)):

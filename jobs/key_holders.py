@@ -9,20 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
-from ..core import McbitmapError, Runner, Schema, Step, TableName, identifier
+from ..core import McbitmapError, Schema, Step, TableName, identifier
 from ..core.limits import LONGEST_LIFECYCLE
 from ..core.query import Select
 from ..core.render import render
-from ..core.runner import OnStep
 from ..densify import Dictionary
 from ..densify.batches import is_sealed, seal_of
 from ..rollup.columns import mark_columns, marked_ids
 from ..rollup.export.databases import DATABASES
 from ..rollup.export.table import CHECKSUM
-from ..rollup.nightly import Job
 from ..rollup.nightly.description.periods import ALL_DAYS
 from ..rollup.nightly.stored.tables import IS_THIS_FORMAT, Table
-from .asking import ask
+from .live_job import LiveJob
 
 
 class Use(Enum):
@@ -59,11 +57,9 @@ class Holder:
 class Holders:
     """`unreadable` names the other jobs whose tables could not be read."""
 
-    def __init__(
-        self, job: Job, dictionary: Dictionary, runner: Runner, on_step: OnStep | None
-    ) -> None:
-        self._job, self._dictionary = job, dictionary
-        self._runner, self._on_step = runner, on_step
+    def __init__(self, live: LiveJob, dictionary: Dictionary) -> None:
+        job, runner = live.job, live.runner
+        self._live, self._dictionary = live, dictionary
         self.own_name = job.table("days").plain.lower().removesuffix("_days")
         self.unreadable: list[str] = []
         places = {"", _place(job.table("days")), _place(dictionary.table), *runner.places()}
@@ -75,8 +71,8 @@ class Holders:
         """Each job in sight, whether or not it uses the dictionary."""
         holders = {holder.name: holder for holder in self._jobs()}
         own_sets = {
-            f"{self.own_name}_{name}": self._use_in_file(self._job.id_of(name).column)
-            for name in self._job.sets
+            f"{self.own_name}_{name}": self._use_in_file(self._live.job.id_of(name).column)
+            for name in self._live.job.sets
         }
         for name, table in self.tables.items():
             exported, _, target = name.rpartition("_")
@@ -95,7 +91,7 @@ class Holders:
 
     def _export_schema(self, table: TableName) -> Schema | None:
         """None unless it is an export, with keys of the dictionary's type."""
-        schema = self._runner.schema(table)
+        schema = self._live.runner.schema(table)
         if schema is None or schema.view or CHECKSUM not in schema.columns:
             return None
         same_type = schema.columns.get("source_key") == self._dictionary.key_type.upper()
@@ -118,7 +114,7 @@ class Holders:
                 yield holder
 
     def _job_named(self, name: str, days: TableName) -> Holder | None:
-        schema = self._runner.schema(days)
+        schema = self._live.runner.schema(days)
         if schema is None or not {"format_version", "layout"} <= schema.columns.keys():
             return None
         uses = {column: self._use(name, days, column) for column in marked_ids(schema.columns)}
@@ -126,12 +122,12 @@ class Holders:
         return Holder(name, table, self.tables.get(f"{name}_stage"), uses)
 
     def _use_in_file(self, column: str) -> Use:
-        sharing = self._job.dictionaries[self._dictionary]
+        sharing = self._live.job.dictionaries[self._dictionary]
         return Use.YES if any(id.column == column for id in sharing) else Use.NO
 
     def _use(self, name: str, days: TableName, column: str) -> Use:
         """A day's mark has the sum of its dictionary's digests, which tells dictionaries apart."""
-        if name == self.own_name and any(id.column == column for id in self._job.id):
+        if name == self.own_name and any(id.column == column for id in self._live.job.id):
             return self._use_in_file(column)
         default = self.tables.get(f"{name}_{column}_dictionary")
         if default and default.plain.lower() == self._dictionary.table.plain.lower():
@@ -153,12 +149,13 @@ class Holders:
             order_by=["`highest_id` DESC"],
             limit=1,
         )
-        step = Step(f"See which dictionary {days.plain} records", render(query))
-        marks = ask(self._job, self._runner, step, self._on_step)
+        marks = self._live.ask(Step(f"See which dictionary {days.plain} records", render(query)))
         return (marks[0]["highest_id"], marks[0]["digest"]) if marks else (0, 0)
 
     def _digest(self, dictionary: TableName, highest_id: int) -> int:
-        names = (partition.get("batch", "") for partition in self._runner.partitions(dictionary))
+        names = (
+            partition.get("batch", "") for partition in self._live.runner.partitions(dictionary)
+        )
         seals = (seal_of(name) for name in names if is_sealed(name))
         return sum(digest for first_id, digest in seals if first_id <= highest_id)
 

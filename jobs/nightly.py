@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from ..core import InputError, Runner, Script, Step
 from ..core.runner import OnStep
@@ -20,6 +20,7 @@ from ..rollup.nightly.stored.state import State
 from ..rollup.nightly.stored.tables import STAGE_LIFECYCLE
 from .freshness import compare_source
 from .job_file import JobLike, read_job
+from .live_job import LiveJob
 from .preflight import (
     check_dictionaries,
     check_new_names,
@@ -28,6 +29,14 @@ from .preflight import (
     with_source_types,
 )
 from .state import read_records, read_state, refuse_changed, with_published
+
+
+class Options(TypedDict, total=False):
+    publish: bool  # if false, it also leaves out other changed days that have results
+    publish_only: bool  # use the days as they are stored
+    allow_emptying: bool  # empty a day that has left the source
+    source_renamed: bool  # accept the source under another name
+    source_is_clean: bool  # the source no longer has the keys that were erased
 
 
 @dataclass(frozen=True)
@@ -73,25 +82,26 @@ def planned_night(
     end: Day | None = None,
     runner: Runner | None = None,
     migrate: bool = False,
-    publish: bool = True,
-    publish_only: bool = False,
-    allow_emptying: bool = False,
-    source_renamed: bool = False,
-    source_is_clean: bool = False,
+    **options: Unpack[Options],
 ) -> Night:
     job, period = read_job(job), Period.of(date, start, end)
-    state = format_1_state(job) if migrate else State()
-    if runner:
-        runner = runner.under(job.settings)
-        job, state = with_source_types(job, runner), read_state(job, runner)
-        check_meanings(job, state, renamed=source_renamed)
-        check_new_names(job, runner, state)
-        if period != Period():
-            state = with_published(job, runner, state, period.first)
-    elif source_renamed:
-        raise InputError("--source-renamed needs to see the tables: give --local or --project.")
-    options = (not publish_only, publish, allow_emptying, source_renamed, source_is_clean)
-    return Night(job, period, state, *options)
+    night = Night(job, period, format_1_state(job) if migrate else State(), **options)
+    if not runner:
+        if night.source_renamed:
+            raise InputError("--source-renamed needs to see the tables: give --local or --project.")
+        return night
+    live = with_source_types(LiveJob.of(job, runner))
+    state = _checked_state(live, night)
+    if period != Period():
+        state = with_published(live, state, period.first)
+    return replace(night, job=live.job, state=state)
+
+
+def _checked_state(live: LiveJob, night: Night) -> State:
+    state = read_state(live)
+    check_meanings(live.job, state, renamed=night.source_renamed)
+    check_new_names(live, state)
+    return state
 
 
 def run(
@@ -101,85 +111,72 @@ def run(
     *,
     start: Day | None = None,
     end: Day | None = None,
-    publish: bool = True,
-    publish_only: bool = False,
-    allow_emptying: bool = False,
-    source_renamed: bool = False,
-    source_is_clean: bool = False,
     on_step: OnStep | None = None,
+    **options: Unpack[Options],
 ) -> Summary:
-    """Store the days, and any others whose source has changed. Then publish what they affect.
-
-    Without `publish`, it leaves out other days that have results. `publish_only` uses the days as
-    they are stored. A day that has expired from the source is emptied only with `allow_emptying`.
-    `source_renamed` accepts the source under another name. `source_is_clean` confirms that the
-    source no longer has the keys that were erased.
-    """
-    job, period = read_job(job), Period.of(date, start, end)
+    """Store the days, and any others whose source has changed. Then publish what they affect."""
+    live, period = LiveJob.of(job, runner, on_step), Period.of(date, start, end)
     if period == Period():
         raise InputError("Say which days to run: --date, or --from and --to.")
-    options = (not publish_only, publish, allow_emptying, source_renamed, source_is_clean)
-    night = Night(job, period, State(), *options)
-    runner = runner.under(job.settings)
-    if not publish_only:
-        check_source(job, runner, period)
-        job = with_source_types(job, runner)
-    before = read_state(job, runner, on_step)
-    check_meanings(job, before, renamed=source_renamed)
-    check_new_names(job, runner, before, on_step)
+    night = Night(live.job, period, State(), **options)
+    if night.storing:
+        check_source(live, period)
+        live = with_source_types(live)
+    job, before = live.job, _checked_state(live, night)
     night = replace(night, job=job, state=before)
-    if publish_only and not before.days.keys() & set(period.days):
+    if night.publish_only and not before.days.keys() & set(period.days):
         raise InputError(f"No day of {period} is stored. Run it without --publish-only.")
-    found, work, held = Findings({}), Work({}, set(), {}, [period]), list[str]()
-    if not publish_only:
-        found, held = _compare(night, runner, on_step)
-        work = Work.of(job, before, period, found, publishing=publish)
-    if publish:
-        before = with_published(job, runner, before, work.publishing[0].first, on_step)
+    found, work = Findings({}), Work({}, set(), {}, [period])
+    held: list[str] = []
+    if night.storing:
+        found, held = _compare(live, night)
+        work = Work.of(job, before, period, found, publishing=night.publish)
+    if night.publish:
+        before = with_published(live, before, work.publishing[0].first)
         results = _results(job, before, work.publishing)
-        if publish_only:
+        if night.publish_only:
             known = Period(min(before.days), results[-1]).days
-            refuse_changed(job, runner, needed(job, known, results))
+            refuse_changed(live, needed(job, known, results))
         # Without `allow_emptying`, a day that has no rows is left as it was stored.
-        replaced = [day for day in work.seen if allow_emptying or any(work.seen[day].rows)]
+        replaced = [day for day in work.seen if night.allow_emptying or any(work.seen[day].rows)]
         refuse_shrunk(job, found, replaced, results)
         if held := needed(job, held, results):
             work = Work.of(job, before, period, found, publishing=False)
-            runner.run(replace(night, publishing=False, work=work).script(), on_step=on_step)
+            live.run(replace(night, publish=False, work=work).script())
             raise InputError(
                 f"Stored {period}, but did not publish: the source has changed on "
                 f"{listed_periods(held)}, and storing those again could bring back keys that were "
                 f"erased from {job.name}. Once the source has none of those keys, repeat this run "
                 "with --source-is-clean."
             )
-    runner.run(replace(night, state=before, work=work).script(), on_step=on_step)
-    if not publish_only:
-        runner.expire(job.table("stage"), writes_kept=STAGE_LIFECYCLE)
+    night = replace(night, state=before, work=work)
+    live.run(night.script())
+    if night.storing:
+        live.runner.expire(job.table("stage"), writes_kept=STAGE_LIFECYCLE)
 
-    after = replace(before, records=read_records(job, runner, job.table("days"), on_step))
-    summary = _summary(replace(night, state=before, work=work), after, found, work)
+    after = replace(before, records=read_records(live, job.table("days")))
+    summary = _summary(night, after, found, work)
     # An overwrite cannot leave a day with no rows.
     for day in sorted(set(summary.withdrawn).difference(summary.published)):
         drop = f"ALTER TABLE {job.result_table} DROP IF EXISTS PARTITION (`ds` = '{day}')"
-        step = Step(f"Withdraw the incomplete windows of {day}", drop)
-        runner.run(Script((step,)), on_step=on_step)
+        live.run(Step(f"Withdraw the incomplete windows of {day}", drop))
     if summary.skipped and not summary.stored:
-        raise InputError(no_rows_message(job))
+        raise InputError(no_rows_message(job, period))
     return summary
 
 
-def _compare(night: Night, runner: Runner, on_step: OnStep | None) -> tuple[Findings, list[str]]:
+def _compare(live: LiveJob, night: Night) -> tuple[Findings, list[str]]:
     """What the source has, and the changed days that an erasure keeps from being stored again."""
     job, period, state = night.job, night.period, night.state
-    check_dictionaries(job, runner, state, period, on_step)
-    found = compare_source(job, runner, state, period.days, on_step)
-    if not night.emptying:
+    check_dictionaries(live, state, period)
+    found = compare_source(live, state, period.days)
+    if not night.allow_emptying:
         refuse_expiring(period, found)
     if night.source_is_clean:
         return found, []
     changed = found.days(Verdict.CHANGED, Verdict.LATE)
     first = min([period.first, *changed, *found.unproven])
-    blocked = last_blocked_day(job, runner, state, first, on_step)
+    blocked = last_blocked_day(live, state, first)
     if period.first <= blocked:
         raise InputError(
             f"Keys were erased from {job.name}, and storing {period.first} could bring them back, "
@@ -201,7 +198,7 @@ def _summary(night: Night, after: State, found: Findings, work: Work) -> Summary
         if day in work.seen and (day not in earlier or earlier[day].revision != record.revision)
     }
     skipped = sorted(asked - written) if night.storing else []
-    results = _results(job, after, work.publishing) if night.publishing else []
+    results = _results(job, after, work.publishing) if night.publish else []
     results = [day for day in results if day in after.records]
     affected = _results(job, after, periods_of(written - asked))
 

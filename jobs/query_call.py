@@ -12,7 +12,7 @@ from ..rollup.grouping import Grouping
 from ..rollup.nightly import Day, Period
 from ..rollup.query import Query
 from .job_file import JobLike, read_job
-from .state import as_stored, refuse_changed, require_days
+from .state import for_question, refuse_changed, require_days
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,12 +28,12 @@ def query(
     **options: Any,
 ) -> pa.Table:
     """The dimensions `by`, `grouping_id` and every metric. `options` are those of `query_sql`."""
-    job = as_stored(read_job(job), runner)
-    script = query_sql(job, start, end, **options)
+    live = for_question(job, runner, on_step)
+    script = query_sql(live.job, start, end, **options)
     days = Period.of(start=start, end=end).days
-    require_days(job, runner, days, "Run them, or narrow the range.")
-    refuse_changed(job, runner, days)
-    return runner.query(script, on_step=on_step)
+    require_days(live, days, "Run them, or narrow the range.")
+    refuse_changed(live, days)
+    return live.query(script)
 
 
 def query_sql(

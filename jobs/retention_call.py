@@ -11,7 +11,7 @@ from ..core.text import BIZDATE
 from ..rollup.nightly import Day, Period
 from ..rollup.retention.query import Retention, parse_offsets
 from .job_file import JobLike, read_job
-from .state import as_stored, days_run, refuse_changed
+from .state import days_run, for_question, refuse_changed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,18 +31,18 @@ def retention(
     **options: Any,
 ) -> pa.Table:
     """A row for each cohort day and offset. `options` are those of `retention_sql`."""
-    job, table = as_stored(read_job(job), runner), TableName.parse(into) if into else None
-    question = _question(job, start, end, offsets, **options)
+    live, table = for_question(job, runner, on_step), TableName.parse(into) if into else None
+    question = _question(live.job, start, end, offsets, **options)
     if BIZDATE in (question.period.first, question.period.last):
         raise InputError("Say which days are the cohorts: --from and --to, or --date.")
     script = question.script(table)
-    refuse_changed(job, runner, list(filter(question.may_read, days_run(job, runner))))
+    refuse_changed(live, list(filter(question.may_read, days_run(live))))
     if table:
-        wanted, found = question.table(table).schema, runner.under(job.settings).schema(table)
+        wanted, found = question.table(table).schema, live.runner.schema(table)
         if found and (found != wanted or list(found.columns) != list(wanted.columns)):
             raise InputError(f"{table.plain} exists, and has other columns. Name another table.")
-        script += Script((question.listing(table),), job.sql_settings)
-    return runner.query(script, on_step=on_step)
+        script += live.job.script(question.listing(table))
+    return live.query(script)
 
 
 def retention_sql(

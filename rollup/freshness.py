@@ -15,11 +15,12 @@ from enum import StrEnum
 
 from ..core import TableName, literal
 from ..core.faults import FAULT, failing, fault
-from ..core.layout import INDENT, lines, nested
+from ..core.layout import INDENT, indented, lines, nested
 from ..core.query import Condition, Join, Query, Raw, Select, UnionAll, WithStep
 
 PLAIN_DAY = "^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})$"
 SEEN = " seen."  # how each item in the text of a `Seen` starts
+_AFTER_ALL_DAYS = "99999999"
 
 
 class Verdict(StrEnum):
@@ -75,11 +76,12 @@ class Watched:
         year_last = f"{text} RLIKE '^ *[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}'"
         condition = lines(
             f"{text} RLIKE '^[-0-9 :./TZ+]+$' AND NOT {text} RLIKE '{PLAIN_DAY}'",
-            f"AND ({year_last} OR CONCAT{meant} BETWEEN {first} AND {last})",
+            indented(f"AND ({year_last} OR CONCAT{meant} BETWEEN {first} AND {last})"),
         )
+        name = self.table.plain if self.table else "The source"
         message = (
-            "The source spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a "
-            "time. Respell it, or read the table through a view that does."
+            f"{name} spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a "
+            "time. Correct those values, or read the table through a view that converts them."
         )
         return fault(self.select(["COUNT(*) AS `found`"], condition), {"`found` > 0": message})
 
@@ -137,7 +139,7 @@ def verdicts(
     """
     found = {day: Verdict.GONE for day, was in stored.items() if _is_gone(was, now[day])}
     first_present = min((day for day, seen in now.items() if any(seen.rows)), default="")
-    first_gone = min(found, default="~")
+    first_gone = min(found, default=_AFTER_ALL_DAYS)
     days = sorted(stored)
     for before, day, after in zip(["", *days], days, [*days[1:], ""], strict=False):
         if day in found:
@@ -160,7 +162,7 @@ def verdicts(
             # A few late rows bring a partition back after it has expired.
             found[day] = Verdict.DOUBTFUL
     kept = (day for day in days if found[day] in (Verdict.SAME, Verdict.CHANGED))
-    oldest = next((day for day in kept if any(now[day].rows)), "~")
+    oldest = next((day for day in kept if any(now[day].rows)), _AFTER_ALL_DAYS)
     found |= {day: Verdict.DROPPED for day in days if found[day] == Verdict.GONE and day > oldest}
     ends = [*stored, *asked]
     first, last = min(ends, default=""), max(ends, default="")

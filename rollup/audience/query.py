@@ -38,7 +38,8 @@ class Audience:
         for of in (one.of for one in self.expression.sets if one.of):
             if self.job.dictionary(self.job.id_of(of)) != self.job.dictionary(self.id):
                 raise InputError(
-                    f"{of} does not count {self.id.column}. Name one ID column's metrics."
+                    f"{of} does not count {self.id.column}, and an audience has one kind of ID. "
+                    "Name only metrics of the same ID column."
                 )
 
     @property
@@ -86,7 +87,9 @@ class Audience:
             scans.setdefault((one.of or self.default, by_cell), []).append(one)
         arms = [self._scan(days, of, own, by_cell=by_cell) for (of, by_cell), own in scans.items()]
         if not self.missing_as_empty:
-            message = f"Some of the audience's days were never run. {MISSING_DAYS_ADVICE}"
+            message = (
+                f"Some days of {self.job.name} in these sets were never run. {MISSING_DAYS_ADVICE}"
+            )
             for one in sets:
                 length = one.range.length(self.job.source.since)
                 days.require_run(one.range.condition, length, message)

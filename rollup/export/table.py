@@ -93,7 +93,8 @@ class Export:
             values |= {"row_kind": literal(kind), "revision": "m.`revision`", "ds": "m.`ds`"}
             return table.rows(values, Select([], source, "s", [Join(mark, "m")], hint="MAPJOIN(m)"))
 
-        days.require_run(self.on_day, "1", "The day to export was never run. Run it first.")
+        never_run = f"{self.day} was never run for {self.job.name}. Run it, then export it."
+        days.require_run(self.on_day, "1", never_run)
         days.require_dictionary(self.id)
         if longest_text:
             message = f"A bitmap is too long for {self.target}. Use a shard_width of 2^22 or less."

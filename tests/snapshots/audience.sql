@@ -131,11 +131,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -172,7 +172,7 @@ guards AS (
             DATEDIFF(TO_DATE('${bizdate}', 'yyyymmdd'),
             TO_DATE(GREATEST(TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -29, 'dd'), 'yyyymmdd'), '20130101'),
             'yyyymmdd'), 'dd') + 1),
-        'Some of the audience\'s days were never run. Run them, narrow the range, or give --missing-as-empty.'
+        'Some days of aircraft in these sets were never run. Run them, narrow the range, or give --missing-as-empty.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -185,7 +185,7 @@ guards AS (
             DATEDIFF(TO_DATE('${bizdate}', 'yyyymmdd'),
             TO_DATE(GREATEST(TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -6, 'dd'), 'yyyymmdd'), '20130101'),
             'yyyymmdd'), 'dd') + 1),
-        'Some of the audience\'s days were never run. Run them, narrow the range, or give --missing-as-empty.'
+        'Some days of aircraft in these sets were never run. Run them, narrow the range, or give --missing-as-empty.'
     )
 )
 SELECT COALESCE(SUM(bitmap_cardinality(`ids`)), 0) AS `uv`

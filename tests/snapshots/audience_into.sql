@@ -249,8 +249,8 @@ unsealed_totals AS (
         COALESCE(SUM(`term`), 0) AS `digest`,
         COUNT(IF(t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL)) AS `erased`,
         COALESCE(SUM(IF(t.`dense_id` <= m.`highest_id`, `term`, 0)), 0) AS `old_digest`,
-        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1,
-            NULL)) AS `old_erased`,
+        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL))
+            AS `old_erased`,
         MAX(m.`digest`) AS `marked_digest`,
         MAX(m.`erased`) AS `marked_erased`
     FROM unsealed t
@@ -280,11 +280,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -321,7 +321,7 @@ guards AS (
             DATEDIFF(TO_DATE('${bizdate}', 'yyyymmdd'),
             TO_DATE(GREATEST(TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -29, 'dd'), 'yyyymmdd'), '20130101'),
             'yyyymmdd'), 'dd') + 1),
-        'Some of the audience\'s days were never run. Run them, narrow the range, or give --missing-as-empty.'
+        'Some days of aircraft in these sets were never run. Run them, narrow the range, or give --missing-as-empty.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -334,7 +334,7 @@ guards AS (
             DATEDIFF(TO_DATE('${bizdate}', 'yyyymmdd'),
             TO_DATE(GREATEST(TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -6, 'dd'), 'yyyymmdd'), '20130101'),
             'yyyymmdd'), 'dd') + 1),
-        'Some of the audience\'s days were never run. Run them, narrow the range, or give --missing-as-empty.'
+        'Some days of aircraft in these sets were never run. Run them, narrow the range, or give --missing-as-empty.'
     )
     UNION ALL
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
@@ -343,8 +343,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> r.`tailnum_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)), 0)
+            <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )

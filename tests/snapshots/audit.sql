@@ -109,16 +109,16 @@ starts AS (
     SELECT
         `ds` AS `result_ds`,
         `window_name`, `window_days`,
-        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'),
-            '20130101') AS `first_ds`
+        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'), '20130101')
+            AS `first_ds`
     FROM wanted
 ),
 -- A row for each stored day of each window.
 all_spans AS (
     SELECT /*+ MAPJOIN(r) */
         w.*, r.*,
-        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'),
-            'dd') + 1 - COUNT(*) OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
+        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'), 'dd') + 1 - COUNT(*)
+            OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
         MIN(`first_ds`) OVER (PARTITION BY `result_ds`) AS `reach_ds`
     FROM starts w
     JOIN history r ON r.`ds` BETWEEN `first_ds` AND `result_ds`
@@ -222,8 +222,8 @@ unsealed_totals AS (
         COALESCE(SUM(`term`), 0) AS `digest`,
         COUNT(IF(t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL)) AS `erased`,
         COALESCE(SUM(IF(t.`dense_id` <= m.`highest_id`, `term`, 0)), 0) AS `old_digest`,
-        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1,
-            NULL)) AS `old_erased`,
+        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL))
+            AS `old_erased`,
         MAX(m.`digest`) AS `marked_digest`,
         MAX(m.`erased`) AS `marked_erased`
     FROM unsealed t
@@ -284,8 +284,8 @@ FROM (
     LEFT OUTER JOIN batches b ON 1 = 1
     GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING r.`tailnum_highest_id` IS NOT NULL
-        AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-        0) <> r.`tailnum_digest`
+        AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)), 0)
+        <> r.`tailnum_digest`
         OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`)
 ) misfits
 UNION ALL
@@ -355,11 +355,12 @@ compared AS (
         *,
         IF(COUNT(*) OVER (PARTITION BY `window_name`, `carrier`, `origin`, `grouping_id`) = 1,
             `grouping_id` = 3 AND `found_in` = 'published' AND COALESCE(`tailnum_uv`, 0) = 0,
-            COUNT(IF(`found_in` = 'published', 1, NULL)) OVER (PARTITION BY `window_name`, `carrier`, `origin`,
-                `grouping_id`) = 1 AND NOT (COUNT(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`,
-                `grouping_id`) = 1 OR COALESCE(MAX(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`,
-                `grouping_id`) > MIN(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`,
-                `grouping_id`), FALSE))) AS `agrees`
+            COUNT(IF(`found_in` = 'published', 1, NULL))
+                OVER (PARTITION BY `window_name`, `carrier`, `origin`, `grouping_id`) = 1
+                AND NOT (COUNT(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`, `grouping_id`) = 1
+                OR COALESCE(MAX(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`, `grouping_id`)
+                > MIN(`tailnum_uv`) OVER (PARTITION BY `window_name`, `carrier`, `origin`, `grouping_id`), FALSE)))
+                AS `agrees`
     FROM both_sides
 )
 SELECT

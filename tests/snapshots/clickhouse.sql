@@ -124,8 +124,8 @@ both_sides AS (
     SELECT
         `carrier`, `origin`, shard,
         -1 AS uv,
-        -((toInt64(dense_id) * 1540483477 % 2147483629) * (toInt64(dense_id) * 1540483477 % 2147483629) % 2147483587) AS
-            member_checksum
+        -((toInt64(dense_id) * 1540483477 % 2147483629) * (toInt64(dense_id) * 1540483477 % 2147483629) % 2147483587)
+            AS member_checksum
     FROM `aircraft_tailnum_bitmaps` ARRAY JOIN bitmapToArray(ids) AS dense_id
     WHERE ds = '${bizdate}'
 ),

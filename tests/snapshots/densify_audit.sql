@@ -48,5 +48,5 @@ SELECT `entries`, `highest_id`, `repeated_keys`, `repeated_ids`, `missing_ids`
 FROM findings
 WHERE FAILIF(
     `repeated_keys` <> 0 OR `repeated_ids` <> 0 OR `missing_ids` <> 0,
-    'The dictionary ids has repeated keys, repeated dense IDs or gaps.'
+    'The dictionary ids has repeated keys, repeated dense IDs or gaps. docs/densify.md says how to mend it after two writers. Otherwise restore it.'
 );

@@ -40,8 +40,8 @@ encoded AS (
         `carrier`, `origin`, `shard`,
         MAX(`ids`) AS `ids`,
         MAX(`uv`) AS `uv`,
-        SUM((`dense_id` * 1540483477 % 2147483629) * (`dense_id` * 1540483477 % 2147483629) % 2147483587) AS
-            `member_checksum`
+        SUM((`dense_id` * 1540483477 % 2147483629) * (`dense_id` * 1540483477 % 2147483629) % 2147483587)
+            AS `member_checksum`
     FROM (
         SELECT
             `carrier`, `origin`, `shard`,
@@ -226,8 +226,8 @@ unsealed_totals AS (
         COALESCE(SUM(`term`), 0) AS `digest`,
         COUNT(IF(t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL)) AS `erased`,
         COALESCE(SUM(IF(t.`dense_id` <= m.`highest_id`, `term`, 0)), 0) AS `old_digest`,
-        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1,
-            NULL)) AS `old_erased`,
+        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL))
+            AS `old_erased`,
         MAX(m.`digest`) AS `marked_digest`,
         MAX(m.`erased`) AS `marked_erased`
     FROM unsealed t
@@ -257,11 +257,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -284,7 +284,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `days` <> 1,
-        'The day to export was never run. Run it first.'
+        '${bizdate} was never run for aircraft. Run it, then export it.'
     )
     UNION ALL
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
@@ -293,8 +293,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> r.`tailnum_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)), 0)
+            <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )

@@ -1,7 +1,7 @@
 SET odps.sql.type.system.odps2=true;
 SET odps.sql.hive.compatible=false;
 
--- Adopt the unsealed keys of aircraft_tailnum_dictionary
+-- Adopt the keys that other writers added to aircraft_tailnum_dictionary
 WITH
 -- Read the dictionary.
 entries AS (
@@ -58,8 +58,8 @@ unsealed_totals AS (
         COALESCE(SUM(`term`), 0) AS `digest`,
         COUNT(IF(t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL)) AS `erased`,
         COALESCE(SUM(IF(t.`dense_id` <= m.`highest_id`, `term`, 0)), 0) AS `old_digest`,
-        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1,
-            NULL)) AS `old_erased`,
+        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL))
+            AS `old_erased`,
         MAX(m.`digest`) AS `marked_digest`,
         MAX(m.`erased`) AS `marked_erased`
     FROM unsealed t

@@ -122,8 +122,8 @@ all_days AS (
         0 AS `is_known`
     FROM `flights`
     WHERE CAST(`ds` AS STRING) RLIKE '^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})$'
-        AND REPLACE(CAST(`ds` AS STRING), '-',
-            '') BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -92, 'dd'), 'yyyymmdd')
+        AND REPLACE(CAST(`ds` AS STRING), '-', '')
+            BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -92, 'dd'), 'yyyymmdd')
             AND TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), 30, 'dd'), 'yyyymmdd')
     GROUP BY REPLACE(CAST(`ds` AS STRING), '-', '')
     UNION ALL
@@ -226,15 +226,15 @@ guards AS (
         FROM `flights`
         WHERE CAST(`ds` AS STRING) RLIKE '^[-0-9 :./TZ+]+$'
             AND NOT CAST(`ds` AS STRING) RLIKE '^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})$'
-        AND (CAST(`ds` AS STRING) RLIKE '^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}' OR CONCAT(
-            REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *([0-9]{4})', 1),
-            LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?([0-9]{1,2})', 1), 2, '0'),
-            LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?[0-9]{1,2}[-/.]?([0-9]{1,2})', 1), 2, '0')
-        ) BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AND '${bizdate}')
+            AND (CAST(`ds` AS STRING) RLIKE '^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}' OR CONCAT(
+                REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *([0-9]{4})', 1),
+                LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?([0-9]{1,2})', 1), 2, '0'),
+                LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?[0-9]{1,2}[-/.]?([0-9]{1,2})', 1), 2, '0')
+            ) BETWEEN TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AND '${bizdate}')
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'The source spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a time. Respell it, or read the table through a view that does.'
+        'flights spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a time. Correct those values, or read the table through a view that converts them.'
     )
     UNION ALL
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
@@ -243,8 +243,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> r.`tailnum_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)), 0)
+            <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -258,8 +258,9 @@ SELECT
     IF(`is_mended` AND `may_expire` AND `recorded_1` IS NULL, COALESCE(`stored_rows`, 0L), 0L) AS `least_rows`,
     `is_stale` AND NOT `is_mended` AS `is_held`,
     NOT `is_asked`
-    AND MAX(IF(`is_mended` OR `was_mended`, `ds`, NULL)) OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING
-        AND CURRENT ROW) >= TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AS `is_affected`,
+        AND MAX(IF(`is_mended` OR `was_mended`, `ds`, NULL))
+            OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
+            >= TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AS `is_affected`,
     `ds` >= TO_CHAR(DATEADD(TO_DATE(MIN(IF(`is_mended` OR `was_mended`, `ds`, NULL)) OVER (), 'yyyymmdd'), -30, 'dd'),
         'yyyymmdd') AS `is_read`,
     '${bizdate}' AS `ds`
@@ -368,7 +369,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `days` = 0,
-        'These days were not staged for this job file. Run again, from the List step.'
+        'aircraft_due has no list of days for ${bizdate}. Run again, from the List step.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -400,7 +401,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'Keys were erased from aircraft, and these days could bring them back. Erase those keys from the source, then run the days with --source-is-clean.'
+        'Keys were erased from aircraft, and storing ${bizdate} could bring them back. Erase those keys from the source, then run the days with --source-is-clean.'
     )
 )
 INSERT OVERWRITE TABLE `aircraft_stage` PARTITION (`ds`)
@@ -415,7 +416,7 @@ LEFT OUTER JOIN entries d ON c.`source_key` = d.`key`
 GROUP BY c.`source_key`, c.`ds`, c.`id_column`, c.`carrier`, c.`origin`, c.`source_rows`
 HAVING FAILIF(
     COUNT(*) > 1,
-    'A dictionary of aircraft has a key with two dense IDs. Restore it, or rebuild it.'
+    'A dictionary of aircraft has a key with two dense IDs. mcbitmap audit says which dictionary, and docs/job-recovery.md how to restore or rebuild it.'
 )
 UNION ALL
 -- Every day gets this row, so that none keeps rows from an earlier run.
@@ -688,7 +689,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `days` = 0,
-        'These days were not staged for this job file. Run again, from the List step.'
+        'aircraft_due has no list of days for ${bizdate}. Run again, from the List step.'
     )
 )
 INSERT OVERWRITE TABLE `aircraft_bitmaps` PARTITION (`ds`)
@@ -724,16 +725,19 @@ LEFT OUTER JOIN staged_days s ON days.`ds` = s.`ds`
     AND s.`layout` = CONCAT('cc345771', days.`seen`)
 LEFT OUTER JOIN records r ON days.`ds` = r.`ds`
 LEFT OUTER JOIN added b1 ON b1.`first_id` = s.`tailnum_highest_id` + 1
-WHERE IF(FAILIF(
-    s.`ds` IS NULL OR days.`ds` < '20130101',
-    'These days were not staged for this job file. Run again, from the Stage step. The job starts on 20130101, and takes no earlier day.'
-) AND FAILIF(
-    COALESCE(s.`source_rows` < days.`least_rows`, FALSE),
-    'An earlier day now has fewer rows in the source, and may be expiring, so no day was stored. Run this night with mcbitmap run, which can tell.'
-) AND FAILIF(
-    s.`source_rows` <=> 0 AND NOT days.`is_changed`,
-    'flights has no rows on the days asked for (ds must be yyyymmdd or yyyy-mm-dd). Load them, or if there truly are none, set allow_empty_days = true under [source].'
-), s.`source_rows` > 0 OR days.`is_changed`, FALSE)
+WHERE CASE
+    WHEN FAILIF(
+        s.`ds` IS NULL OR days.`ds` < '20130101',
+        'The rows of ${bizdate} were not staged in aircraft_stage for this job file. Run again, from the Stage step. The job starts on 20130101, and takes no earlier day.'
+    ) AND FAILIF(
+        COALESCE(s.`source_rows` < days.`least_rows`, FALSE),
+        'An earlier day has fewer rows in flights than when it was stored, and may be expiring, so nothing was stored. Run ${bizdate} with mcbitmap run, which can tell expiry from a correction.'
+    ) AND FAILIF(
+        s.`source_rows` <=> 0 AND NOT days.`is_changed`,
+        'flights has no rows for ${bizdate} (ds must be yyyymmdd or yyyy-mm-dd). Load them, or if there truly are none, set allow_empty_days = true under [source].'
+    )
+    THEN s.`source_rows` > 0 OR days.`is_changed`
+END
 UNION ALL
 -- This adds no rows. It is here to run the guards.
 SELECT
@@ -788,8 +792,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`tailnum_highest_id`, r.`tailnum_digest`
     HAVING NOT FAILIF(
         r.`tailnum_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)),
-            0) <> r.`tailnum_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`tailnum_highest_id`, b.`digest`, 0)), 0)
+            <> r.`tailnum_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`tailnum_highest_id`),
         'Some days of aircraft were made with another dictionary: aircraft_tailnum_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -844,16 +848,16 @@ starts AS (
     SELECT
         `ds` AS `result_ds`,
         `window_name`, `window_days`,
-        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'),
-            '20130101') AS `first_ds`
+        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'), '20130101')
+            AS `first_ds`
     FROM wanted
 ),
 -- A row for each stored day of each window.
 all_spans AS (
     SELECT /*+ MAPJOIN(r) */
         w.*, r.*,
-        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'),
-            'dd') + 1 - COUNT(*) OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
+        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'), 'dd') + 1 - COUNT(*)
+            OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
         MIN(`first_ds`) OVER (PARTITION BY `result_ds`) AS `reach_ds`
     FROM starts w
     JOIN stored_records r ON r.`ds` BETWEEN `first_ds` AND `result_ds`
@@ -865,7 +869,7 @@ spans AS (
     WHERE IF(`reach_ds` <= '${bizdate}', IF(FAILIF(
         `first_ds` < TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -30, 'dd'), 'yyyymmdd')
         OR `result_ds` > TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), 30, 'dd'), 'yyyymmdd'),
-        'These days change a published result that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that too.'
+        'These days change a result in aircraft_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE), FALSE)
 ),
 -- Each window, and what all of its days were stored with.
@@ -875,8 +879,8 @@ windows AS (
         COUNT(*) AS `days_present`,
         SUM(`revision`) AS `revision`,
         MIN(INSTR(`layout`, ' tailnum_uv=')) > 0 AS `has_tailnum_uv`,
-        IF(MIN(INSTR(`layout`, ' carrier=')) > 0, 0, 2) + IF(MIN(INSTR(`layout`, ' origin=')) > 0, 0,
-            1) AS `unknown_bits`
+        IF(MIN(INSTR(`layout`, ' carrier=')) > 0, 0, 2) + IF(MIN(INSTR(`layout`, ' origin=')) > 0, 0, 1)
+            AS `unknown_bits`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `window_days`
 ),
@@ -956,18 +960,18 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
     FROM held found
     WHERE NOT FAILIF(
         `days` > 0,
-        'The source has changed on a stored day that these results need, and these steps may not store it again. mcbitmap audit lists it. Run that day, or use mcbitmap run. If the day is expiring from the source, set source.recheck_days to less than the days that the source keeps. If it was dropped from the source, restore it, or run it with --allow-emptying. If keys were erased, the day needs --source-is-clean.'
+        'A stored day that these results need has changed in flights, and scheduled SQL cannot store it again. mcbitmap audit names the day. If it was corrected, run it with mcbitmap run, adding --source-is-clean if keys were erased. If it is expiring, set source.recheck_days to less than the days that the source keeps. If it was dropped, restore it, or run it with --allow-emptying.'
     )
 )
 INSERT OVERWRITE TABLE `aircraft_uv` PARTITION (`ds`)
@@ -1035,16 +1039,16 @@ starts AS (
     SELECT
         `ds` AS `result_ds`,
         `window_name`, `window_days`,
-        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'),
-            '20130101') AS `first_ds`
+        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'), '20130101')
+            AS `first_ds`
     FROM wanted
 ),
 -- A row for each stored day of each window.
 all_spans AS (
     SELECT /*+ MAPJOIN(r) */
         w.*, r.*,
-        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'),
-            'dd') + 1 - COUNT(*) OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
+        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'), 'dd') + 1 - COUNT(*)
+            OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
         MIN(`first_ds`) OVER (PARTITION BY `result_ds`) AS `reach_ds`
     FROM starts w
     JOIN stored_records r ON r.`ds` BETWEEN `first_ds` AND `result_ds`
@@ -1055,7 +1059,7 @@ spans AS (
     FROM all_spans
     WHERE IF(FAILIF(
         `first_ds` < TO_CHAR(DATEADD(TO_DATE(`result_ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd'),
-        'These days change a published result that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that too.'
+        'These days change a result in aircraft_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE)
 ),
 -- Each window, and what all of its days were stored with.
@@ -1065,8 +1069,8 @@ windows AS (
         COUNT(*) AS `days_present`,
         SUM(`revision`) AS `revision`,
         MIN(INSTR(`layout`, ' tailnum_uv=')) > 0 AS `has_tailnum_uv`,
-        IF(MIN(INSTR(`layout`, ' carrier=')) > 0, 0, 2) + IF(MIN(INSTR(`layout`, ' origin=')) > 0, 0,
-            1) AS `unknown_bits`
+        IF(MIN(INSTR(`layout`, ' carrier=')) > 0, 0, 2) + IF(MIN(INSTR(`layout`, ' origin=')) > 0, 0, 1)
+            AS `unknown_bits`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `window_days`
 ),
@@ -1154,18 +1158,18 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
     FROM held found
     WHERE NOT FAILIF(
         `days` > 0,
-        'The source has changed on a stored day that these results need, and these steps may not store it again. mcbitmap audit lists it. Run that day, or use mcbitmap run. If the day is expiring from the source, set source.recheck_days to less than the days that the source keeps. If it was dropped from the source, restore it, or run it with --allow-emptying. If keys were erased, the day needs --source-is-clean.'
+        'A stored day that these results need has changed in flights, and scheduled SQL cannot store it again. mcbitmap audit names the day. If it was corrected, run it with mcbitmap run, adding --source-is-clean if keys were erased. If it is expiring, set source.recheck_days to less than the days that the source keeps. If it was dropped, restore it, or run it with --allow-emptying.'
     )
 )
 INSERT OVERWRITE TABLE `aircraft_uv` PARTITION (`ds`)

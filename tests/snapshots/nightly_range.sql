@@ -122,7 +122,7 @@ LIFECYCLE 3;
 
 SET odps.sql.reshuffle.dynamicpt=false;
 
--- Adopt the unsealed keys of analytics.user_dictionary
+-- Adopt the keys that other writers added to analytics.user_dictionary
 WITH
 -- Read the dictionary.
 entries AS (
@@ -176,8 +176,8 @@ unsealed_totals AS (
         COALESCE(SUM(`term`), 0) AS `digest`,
         COUNT(IF(t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL)) AS `erased`,
         COALESCE(SUM(IF(t.`dense_id` <= m.`highest_id`, `term`, 0)), 0) AS `old_digest`,
-        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1,
-            NULL)) AS `old_erased`,
+        COUNT(IF(t.`dense_id` <= m.`highest_id` AND t.`dense_id` IS NOT NULL AND `term` IS NULL, 1, NULL))
+            AS `old_erased`,
         MAX(m.`digest`) AS `marked_digest`,
         MAX(m.`erased`) AS `marked_erased`
     FROM unsealed t
@@ -338,15 +338,15 @@ guards AS (
         FROM `logs`.`visits`
         WHERE CAST(`ds` AS STRING) RLIKE '^[-0-9 :./TZ+]+$'
             AND NOT CAST(`ds` AS STRING) RLIKE '^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})$'
-        AND (CAST(`ds` AS STRING) RLIKE '^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}' OR CONCAT(
-            REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *([0-9]{4})', 1),
-            LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?([0-9]{1,2})', 1), 2, '0'),
-            LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?[0-9]{1,2}[-/.]?([0-9]{1,2})', 1), 2, '0')
-        ) BETWEEN '20231231' AND '20240131')
+            AND (CAST(`ds` AS STRING) RLIKE '^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}' OR CONCAT(
+                REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *([0-9]{4})', 1),
+                LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?([0-9]{1,2})', 1), 2, '0'),
+                LPAD(REGEXP_EXTRACT(CAST(`ds` AS STRING), '^ *[0-9]{4}[-/.]?[0-9]{1,2}[-/.]?([0-9]{1,2})', 1), 2, '0')
+            ) BETWEEN '20231231' AND '20240131')
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'The source spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a time. Respell it, or read the table through a view that does.'
+        'logs.visits spells one of these days otherwise than yyyymmdd or yyyy-mm-dd, or with a time. Correct those values, or read the table through a view that converts them.'
     )
     UNION ALL
     SELECT /*+ MAPJOIN(b) */ 1 AS `fault`
@@ -355,8 +355,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`user_id_highest_id`, r.`user_id_digest`
     HAVING NOT FAILIF(
         r.`user_id_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
-            0) <> r.`user_id_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)), 0)
+            <> r.`user_id_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`user_id_highest_id`),
         'Some days of shop were made with another dictionary: analytics.user_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -367,8 +367,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`device_highest_id`, r.`device_digest`
     HAVING NOT FAILIF(
         r.`device_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
-            0) <> r.`device_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)), 0)
+            <> r.`device_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`device_highest_id`),
         'Some days of shop were made with another dictionary: analytics.shop_device_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -382,8 +382,9 @@ SELECT
     IF(`is_mended` AND `may_expire` AND `recorded_1` IS NULL, COALESCE(`stored_rows`, 0L), 0L) AS `least_rows`,
     `is_stale` AND NOT `is_mended` AS `is_held`,
     NOT `is_asked`
-    AND MAX(IF(`is_mended` OR `was_mended`, `ds`, NULL)) OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING
-        AND CURRENT ROW) >= TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AS `is_affected`,
+        AND MAX(IF(`is_mended` OR `was_mended`, `ds`, NULL))
+            OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
+            >= TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd') AS `is_affected`,
     `ds` >= TO_CHAR(DATEADD(TO_DATE(MIN(IF(`is_mended` OR `was_mended`, `ds`, NULL)) OVER (), 'yyyymmdd'), -30, 'dd'),
         'yyyymmdd') AS `is_read`,
     '20240130-20240131' AS `ds`
@@ -421,8 +422,8 @@ events AS (
         1L AS `pv`,
         CASE
             WHEN FAILIF(
-                COALESCE(ABS(CAST(CAST((amount) AS DECIMAL(38,2)) AS DOUBLE) - CAST((amount) AS DOUBLE)) > 1e-15 *
-                    ABS(CAST((amount) AS DOUBLE)) + 1e-12, (amount) IS NOT NULL),
+                COALESCE(ABS(CAST(CAST((amount) AS DECIMAL(38,2)) AS DOUBLE) - CAST((amount) AS DOUBLE))
+                    > 1e-15 * ABS(CAST((amount) AS DOUBLE)) + 1e-12, (amount) IS NOT NULL),
                 'A value of the metric gmv does not fit decimal(18,2). Give it a wider type, or round it with CAST.'
             )
             THEN CAST((amount) AS DECIMAL(38,2))
@@ -543,7 +544,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `days` = 0,
-        'These days were not staged for this job file. Run again, from the List step.'
+        'analytics.shop_due has no list of days for 20240130 to 20240131. Run again, from the List step.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -577,7 +578,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `found` > 0,
-        'Keys were erased from shop, and these days could bring them back. Erase those keys from the source, then run the days with --source-is-clean.'
+        'Keys were erased from shop, and storing 20240130 could bring them back. Erase those keys from the source, then run the days with --source-is-clean.'
     )
 )
 INSERT OVERWRITE TABLE `analytics`.`shop_stage` PARTITION (`ds`)
@@ -597,7 +598,7 @@ GROUP BY c.`source_key`, c.`ds`, c.`id_column`, c.`country`, c.`channel`, c.`is_
     c.`gmv`, c.`in_buyers`
 HAVING FAILIF(
     COUNT(*) > 1,
-    'A dictionary of shop has a key with two dense IDs. Restore it, or rebuild it.'
+    'A dictionary of shop has a key with two dense IDs. mcbitmap audit says which dictionary, and docs/job-recovery.md how to restore or rebuild it.'
 )
 UNION ALL
 -- Every day gets this row, so that none keeps rows from an earlier run.
@@ -1054,7 +1055,7 @@ guards AS (
     ) found
     WHERE NOT FAILIF(
         `days` = 0,
-        'These days were not staged for this job file. Run again, from the List step.'
+        'analytics.shop_due has no list of days for 20240130 to 20240131. Run again, from the List step.'
     )
 )
 INSERT OVERWRITE TABLE `analytics`.`shop_bitmaps` PARTITION (`ds`)
@@ -1115,16 +1116,19 @@ JOIN (
     FROM staged_days
     WHERE `ds` BETWEEN '20240130' AND '20240131'
 ) asked ON 1 = 1
-WHERE IF(FAILIF(
-    s.`ds` IS NULL OR days.`ds` < '20240101',
-    'These days were not staged for this job file. Run again, from the Stage step. The job starts on 20240101, and takes no earlier day.'
-) AND FAILIF(
-    COALESCE(s.`source_rows` < days.`least_rows`, FALSE),
-    'An earlier day now has fewer rows in the source, and may be expiring, so no day was stored. Run this night with mcbitmap run, which can tell.'
-) AND FAILIF(
-    asked.`total` <=> 0 AND NOT days.`is_changed`,
-    'logs.visits has no rows on the days asked for (ds must be yyyymmdd or yyyy-mm-dd). Load them, or if there truly are none, set allow_empty_days = true under [source].'
-), s.`source_rows` > 0 OR days.`is_changed`, FALSE)
+WHERE CASE
+    WHEN FAILIF(
+        s.`ds` IS NULL OR days.`ds` < '20240101',
+        'The rows of 20240130 to 20240131 were not staged in analytics.shop_stage for this job file. Run again, from the Stage step. The job starts on 20240101, and takes no earlier day.'
+    ) AND FAILIF(
+        COALESCE(s.`source_rows` < days.`least_rows`, FALSE),
+        'An earlier day has fewer rows in logs.visits than when it was stored, and may be expiring, so nothing was stored. Run 20240130 to 20240131 with mcbitmap run, which can tell expiry from a correction.'
+    ) AND FAILIF(
+        asked.`total` <=> 0 AND NOT days.`is_changed`,
+        'logs.visits has no rows for 20240130 to 20240131 (ds must be yyyymmdd or yyyy-mm-dd). Load them, or if there truly are none, set allow_empty_days = true under [source].'
+    )
+    THEN s.`source_rows` > 0 OR days.`is_changed`
+END
 UNION ALL
 -- This adds no rows. It is here to run the guards.
 SELECT
@@ -1193,8 +1197,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`user_id_highest_id`, r.`user_id_digest`
     HAVING NOT FAILIF(
         r.`user_id_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)),
-            0) <> r.`user_id_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`user_id_highest_id`, b.`digest`, 0)), 0)
+            <> r.`user_id_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`user_id_highest_id`),
         'Some days of shop were made with another dictionary: analytics.user_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -1205,8 +1209,8 @@ guards AS (
     GROUP BY r.`ds`, r.`format_version`, r.`device_highest_id`, r.`device_digest`
     HAVING NOT FAILIF(
         r.`device_highest_id` IS NOT NULL
-            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)),
-            0) <> r.`device_digest`
+            AND (r.`format_version` = 2 AND COALESCE(SUM(IF(b.`first_id` <= r.`device_highest_id`, b.`digest`, 0)), 0)
+            <> r.`device_digest`
             OR COALESCE(SUM(b.`entries`), 0) < r.`device_highest_id`),
         'Some days of shop were made with another dictionary: analytics.shop_device_dictionary was dropped or rebuilt, lost a partition, or had two writers, or id.dictionary was changed. Restore it, or run the days that mcbitmap audit lists again.'
     )
@@ -1263,16 +1267,16 @@ starts AS (
     SELECT
         `ds` AS `result_ds`,
         `window_name`, `window_days`,
-        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'),
-            '20240101') AS `first_ds`
+        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'), '20240101')
+            AS `first_ds`
     FROM wanted
 ),
 -- A row for each stored day of each window.
 all_spans AS (
     SELECT /*+ MAPJOIN(r) */
         w.*, r.*,
-        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'),
-            'dd') + 1 - COUNT(*) OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
+        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'), 'dd') + 1 - COUNT(*)
+            OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
         MIN(`first_ds`) OVER (PARTITION BY `result_ds`) AS `reach_ds`
     FROM starts w
     JOIN stored_records r ON r.`ds` BETWEEN `first_ds` AND `result_ds`
@@ -1284,7 +1288,7 @@ spans AS (
     WHERE IF(`reach_ds` <= '20240131', IF(FAILIF(
         `first_ds` < '20231231'
         OR `result_ds` > '20240301',
-        'These days change a published result that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that too.'
+        'These days change a result in analytics.shop_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE), FALSE)
 ),
 -- Each window, and what all of its days were stored with.
@@ -1298,8 +1302,8 @@ windows AS (
         MIN(INSTR(`layout`, ' buyers=')) > 0 AS `has_buyers`,
         MIN(INSTR(`layout`, ' pv=')) > 0 AS `has_pv`,
         MIN(INSTR(`layout`, ' gmv=')) > 0 AS `has_gmv`,
-        IF(MIN(INSTR(`layout`, ' country=')) > 0, 0, 4) + IF(MIN(INSTR(`layout`, ' channel=')) > 0, 0,
-            2) + IF(MIN(INSTR(`layout`, ' is_member=')) > 0, 0, 1) AS `unknown_bits`
+        IF(MIN(INSTR(`layout`, ' country=')) > 0, 0, 4) + IF(MIN(INSTR(`layout`, ' channel=')) > 0, 0, 2)
+            + IF(MIN(INSTR(`layout`, ' is_member=')) > 0, 0, 1) AS `unknown_bits`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `window_days`
 ),
@@ -1407,18 +1411,18 @@ guards AS (
             AND m.`user_id_highest_id` <=> r.`user_id_highest_id` AND m.`user_id_digest` <=> r.`user_id_digest`
             AND m.`device_highest_id` <=> r.`device_highest_id` AND m.`device_digest` <=> r.`device_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in analytics.shop_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of analytics.shop_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from analytics.shop_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from analytics.shop_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
     FROM held found
     WHERE NOT FAILIF(
         `days` > 0,
-        'The source has changed on a stored day that these results need, and these steps may not store it again. mcbitmap audit lists it. Run that day, or use mcbitmap run. If the day is expiring from the source, set source.recheck_days to less than the days that the source keeps. If it was dropped from the source, restore it, or run it with --allow-emptying. If keys were erased, the day needs --source-is-clean.'
+        'A stored day that these results need has changed in logs.visits, and scheduled SQL cannot store it again. mcbitmap audit names the day. If it was corrected, run it with mcbitmap run, adding --source-is-clean if keys were erased. If it is expiring, set source.recheck_days to less than the days that the source keeps. If it was dropped, restore it, or run it with --allow-emptying.'
     )
 )
 INSERT OVERWRITE TABLE `analytics`.`shop_uv` PARTITION (`ds`)
@@ -1432,16 +1436,16 @@ SELECT
     IF(w.`has_pv`, COALESCE(t.`pv`, 0), NULL) AS `pv`,
     IF(w.`has_gmv`, CASE
         WHEN FAILIF(
-            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE)) > 1e-15 *
-                ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
+            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE))
+                > 1e-15 * ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
             'A result of gmv does not fit decimal(18,2). Give it a wider type.'
         )
         THEN CAST(t.`gmv` AS DECIMAL(18,2))
     END, NULL) AS `gmv`,
     IF(w.`has_gmv` AND w.`has_buyers`, CAST((CASE
         WHEN FAILIF(
-            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE)) > 1e-15 *
-                ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
+            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE))
+                > 1e-15 * ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
             'A result of gmv does not fit decimal(18,2). Give it a wider type.'
         )
         THEN CAST(t.`gmv` AS DECIMAL(18,2))
@@ -1507,16 +1511,16 @@ starts AS (
     SELECT
         `ds` AS `result_ds`,
         `window_name`, `window_days`,
-        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'),
-            '20240101') AS `first_ds`
+        GREATEST(TO_CHAR(DATEADD(TO_DATE(`ds`, 'yyyymmdd'), 1 - `window_days`, 'dd'), 'yyyymmdd'), '20240101')
+            AS `first_ds`
     FROM wanted
 ),
 -- A row for each stored day of each window.
 all_spans AS (
     SELECT /*+ MAPJOIN(r) */
         w.*, r.*,
-        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'),
-            'dd') + 1 - COUNT(*) OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
+        DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE(`first_ds`, 'yyyymmdd'), 'dd') + 1 - COUNT(*)
+            OVER (PARTITION BY `result_ds`, `window_name`) AS `days_missing`,
         MIN(`first_ds`) OVER (PARTITION BY `result_ds`) AS `reach_ds`
     FROM starts w
     JOIN stored_records r ON r.`ds` BETWEEN `first_ds` AND `result_ds`
@@ -1527,7 +1531,7 @@ spans AS (
     FROM all_spans
     WHERE IF(FAILIF(
         `first_ds` < TO_CHAR(DATEADD(TO_DATE(`result_ds`, 'yyyymmdd'), -30, 'dd'), 'yyyymmdd'),
-        'These days change a published result that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that too.'
+        'These days change a result in analytics.shop_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE)
 ),
 -- Each window, and what all of its days were stored with.
@@ -1541,8 +1545,8 @@ windows AS (
         MIN(INSTR(`layout`, ' buyers=')) > 0 AS `has_buyers`,
         MIN(INSTR(`layout`, ' pv=')) > 0 AS `has_pv`,
         MIN(INSTR(`layout`, ' gmv=')) > 0 AS `has_gmv`,
-        IF(MIN(INSTR(`layout`, ' country=')) > 0, 0, 4) + IF(MIN(INSTR(`layout`, ' channel=')) > 0, 0,
-            2) + IF(MIN(INSTR(`layout`, ' is_member=')) > 0, 0, 1) AS `unknown_bits`
+        IF(MIN(INSTR(`layout`, ' country=')) > 0, 0, 4) + IF(MIN(INSTR(`layout`, ' channel=')) > 0, 0, 2)
+            + IF(MIN(INSTR(`layout`, ' is_member=')) > 0, 0, 1) AS `unknown_bits`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `window_days`
 ),
@@ -1660,18 +1664,18 @@ guards AS (
             AND m.`user_id_highest_id` <=> r.`user_id_highest_id` AND m.`user_id_digest` <=> r.`user_id_digest`
             AND m.`device_highest_id` <=> r.`device_highest_id` AND m.`device_digest` <=> r.`device_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in analytics.shop_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of analytics.shop_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from analytics.shop_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from analytics.shop_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
     FROM held found
     WHERE NOT FAILIF(
         `days` > 0,
-        'The source has changed on a stored day that these results need, and these steps may not store it again. mcbitmap audit lists it. Run that day, or use mcbitmap run. If the day is expiring from the source, set source.recheck_days to less than the days that the source keeps. If it was dropped from the source, restore it, or run it with --allow-emptying. If keys were erased, the day needs --source-is-clean.'
+        'A stored day that these results need has changed in logs.visits, and scheduled SQL cannot store it again. mcbitmap audit names the day. If it was corrected, run it with mcbitmap run, adding --source-is-clean if keys were erased. If it is expiring, set source.recheck_days to less than the days that the source keeps. If it was dropped, restore it, or run it with --allow-emptying.'
     )
 )
 INSERT OVERWRITE TABLE `analytics`.`shop_uv` PARTITION (`ds`)
@@ -1685,16 +1689,16 @@ SELECT
     IF(w.`has_pv`, COALESCE(t.`pv`, 0), NULL) AS `pv`,
     IF(w.`has_gmv`, CASE
         WHEN FAILIF(
-            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE)) > 1e-15 *
-                ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
+            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE))
+                > 1e-15 * ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
             'A result of gmv does not fit decimal(18,2). Give it a wider type.'
         )
         THEN CAST(t.`gmv` AS DECIMAL(18,2))
     END, NULL) AS `gmv`,
     IF(w.`has_gmv` AND w.`has_buyers`, CAST((CASE
         WHEN FAILIF(
-            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE)) > 1e-15 *
-                ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
+            COALESCE(ABS(CAST(CAST(t.`gmv` AS DECIMAL(18,2)) AS DOUBLE) - CAST(t.`gmv` AS DOUBLE))
+                > 1e-15 * ABS(CAST(t.`gmv` AS DOUBLE)) + 1e-12, t.`gmv` IS NOT NULL),
             'A result of gmv does not fit decimal(18,2). Give it a wider type.'
         )
         THEN CAST(t.`gmv` AS DECIMAL(18,2))

@@ -23,8 +23,8 @@ history AS (
     SELECT
         *,
         SUM(`revision`) OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS `revisions`,
-        COUNT(IF(INSTR(`layout`, ' newcomers=') > 0, 1, NULL)) OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING
-            AND CURRENT ROW) AS `days_with_newcomers`
+        COUNT(IF(INSTR(`layout`, ' newcomers=') > 0, 1, NULL))
+            OVER (ORDER BY `ds` ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS `days_with_newcomers`
     FROM stored_records
 ),
 -- The periods to report.
@@ -47,8 +47,8 @@ windows AS (
         MIN(INSTR(`layout`, ' tailnum_uv=')) > 0 AS `has_tailnum_uv`,
         MIN(INSTR(`layout`, ' to_lax=')) > 0 AS `has_to_lax`,
         MIN(INSTR(`layout`, ' newcomers=')) > 0
-            AND MAX(`days_with_newcomers`) = DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE('20130101', 'yyyymmdd'),
-            'dd') + 1 AS `has_newcomers`,
+            AND MAX(`days_with_newcomers`)
+            = DATEDIFF(TO_DATE(`result_ds`, 'yyyymmdd'), TO_DATE('20130101', 'yyyymmdd'), 'dd') + 1 AS `has_newcomers`,
         MIN(INSTR(`layout`, ' flights=')) > 0 AS `has_flights`
     FROM spans
     GROUP BY `result_ds`, `window_name`, `window_days`
@@ -215,11 +215,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in fleet_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of fleet_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from fleet_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from fleet_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`
@@ -243,8 +243,8 @@ answer AS (
         IF(w.`has_newcomers`, COALESCE(t.`newcomers`, 0), NULL) AS `newcomers`,
         IF(w.`has_flights`, COALESCE(t.`flights`, 0), NULL) AS `flights`,
         IF(w.`has_flights` AND w.`has_tailnum_uv`,
-            CAST((ROUND(COALESCE(t.`flights`, 0) / NULLIF(COALESCE(t.`tailnum_uv`, 0), 0), 2)) AS DOUBLE),
-            NULL) AS `per_aircraft`
+            CAST((ROUND(COALESCE(t.`flights`, 0) / NULLIF(COALESCE(t.`tailnum_uv`, 0), 0), 2)) AS DOUBLE), NULL)
+            AS `per_aircraft`
     FROM windows w
     LEFT OUTER JOIN counts t ON w.`result_ds` = t.`result_ds`
         AND w.`window_name` = t.`window_name`

@@ -34,8 +34,8 @@ stored_records AS (
 days_run AS (
     SELECT
         `day`,
-        `day` - DATEDIFF(TO_DATE('20130101', 'yyyymmdd'), TO_DATE('20121231', 'yyyymmdd'),
-            'dd') + 1 - ROW_NUMBER() OVER (ORDER BY `day`) AS `gaps_before`
+        `day` - DATEDIFF(TO_DATE('20130101', 'yyyymmdd'), TO_DATE('20121231', 'yyyymmdd'), 'dd') + 1 - ROW_NUMBER()
+            OVER (ORDER BY `day`) AS `gaps_before`
     FROM (
         SELECT
             DATEDIFF(TO_DATE(`ds`, 'yyyymmdd'), TO_DATE('20121231', 'yyyymmdd'), 'dd') AS `day`
@@ -303,11 +303,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`

@@ -101,8 +101,8 @@ both_sides AS (
     SELECT
         `carrier`, `origin`, shard,
         -1 AS uv,
-        -((unnest_bitmap * 1540483477 % 2147483629) * (unnest_bitmap * 1540483477 % 2147483629) % 2147483587) AS
-            member_checksum
+        -((unnest_bitmap * 1540483477 % 2147483629) * (unnest_bitmap * 1540483477 % 2147483629) % 2147483587)
+            AS member_checksum
     FROM `aircraft_tailnum_bitmaps`, unnest_bitmap(ids)
     WHERE ds = '${bizdate}'
 ),

@@ -125,7 +125,7 @@ def test_each_guard_of_a_night_stops_it(spark):
     shop.drop("shop_days", ds="erased_until")
     shop.put(0, [0])
     shop.execute(2, "list")
-    stops("The source has changed", 2, "publish")
+    stops("has changed in", 2, "publish")
     shop.put(0, [0, 9])
     shop.execute(2, "stage")
     due = f"'{day(2)}', TRUE, ' seen.rows_1=2', FALSE, 3L, FALSE, FALSE, FALSE"

@@ -28,7 +28,7 @@ def refuse_mixed_days(tree: exp.Expr, date_column: str) -> None:
     for select in filter(finder.depends, tree.find_all(exp.Select)):
         for problem, remedy in finder.mixes(select):
             raise InputError(
-                f"{problem} spans all of {DAYS}, but each day is read by itself. "
+                f"{problem} combines rows of several days, but a job reads each day by itself. "
                 + remedy.format(date_column)
             )
 

@@ -30,7 +30,7 @@ def expanded(
             if not is_name or following.key == "(":
                 return token.text
             if name in within:
-                raise InputError(f"{name} is defined by itself. Write it with other metrics.")
+                raise InputError(f"{name} refers to itself. Write it with other metrics.")
             if name not in results:
                 hint = did_you_mean(name, results) or f" It may use {', '.join(results)}."
                 raise InputError(f"{name!r} is not a metric.{hint}")

@@ -106,7 +106,10 @@ class Job(Section):
             taken.add(name)
         for table, uses in Counter([*self.own_tables, self.source_table]).items():
             if table and uses > 1:
-                raise ValueError(f"{table.plain} cannot be two tables, or hold two types of key.")
+                raise ValueError(
+                    f"{table.plain} is named twice: as two of the job's tables, or as the "
+                    "dictionary of both a bigint and a string ID. Give one of them another name."
+                )
         return self
 
     @model_validator(mode="after")
@@ -207,6 +210,11 @@ class Job(Section):
     @property
     def source_table(self) -> TableName | None:
         return TableName.parse(self.source.table) if self.source.table else None
+
+    @property
+    def source_name(self) -> str:
+        """For messages."""
+        return self.source.table or f"the source of {self.name}"
 
     @property
     def result_table(self) -> TableName:

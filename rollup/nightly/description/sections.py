@@ -34,8 +34,8 @@ def _same_every_day(sql: str) -> None:
 def _refuse_variables(sql: str) -> None:
     if variable := VARIABLE.search(sql):
         raise InputError(
-            f"{variable[0]} would not suit a range of days. Use the source's date column, or "
-            f"{DAYS} in source.query."
+            f"{variable[0]} would have one value for a whole range of days. Use the source's date "
+            f"column, or {DAYS} in source.query."
         )
 
 
@@ -94,7 +94,7 @@ class Source(Section):
         if self.table is None and self.query is None:
             raise ValueError(".table is missing. Name the table, or give a query.")
         if self.table and self.query:
-            raise ValueError(".query: there is a table too. Keep one of the two.")
+            raise ValueError(".query: give source.table or source.query, not both.")
         if self.parsed and self.parsed.tree:
             from .day_mixing import refuse_mixed_days  # it loads the parser
 
@@ -164,7 +164,10 @@ class Metric(Section):
         if not given:
             raise ValueError(f"{self.name} measures nothing. Give it one of: {', '.join(KINDS)}.")
         if len(given) > 1:
-            raise ValueError(f".{given[1]}: there is {given[0]} too. Make it a metric of its own.")
+            raise ValueError(
+                f".{given[1]}: a metric takes only one of {given[0]} and {given[1]}. Make the "
+                "other a metric of its own."
+            )
         if self.kind in ("sum", "min", "max") and not self.type:
             raise ValueError(
                 '.type is missing. Give "bigint", "double" or one like "decimal(18,2)".'

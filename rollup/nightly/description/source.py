@@ -98,8 +98,8 @@ def _stray_message(job: Job) -> str:
     column = job.source.date_column
     return (
         f"source.query gave a row whose {column} is not the day being read, so no day would count "
-        f"it. Give as {column} the column that is tested against the days, as yyyymmdd or "
-        f"yyyy-mm-dd. To leave such rows out, test {column} against the days too."
+        f"it. Select as {column} the same column that the query tests against the days, as "
+        f"yyyymmdd or yyyy-mm-dd. To leave such rows out, test {column} against the days too."
     )
 
 

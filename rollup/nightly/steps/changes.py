@@ -103,9 +103,9 @@ def _difference(job: Job, part: str) -> str:
     """What the part stands for, and the remedy."""
     if part == layout.SOURCE and job.source.parsed and not job.source.parsed.tree:
         return (
-            "source, or by an earlier release: mcbitmap cannot read source.query, and so cannot "
-            f"tell. If it gives the same rows as it did, give --source-renamed. "
-            f"Otherwise: {_NEW_NAME}"
+            "source, or by an earlier release. mcbitmap cannot parse source.query, so it cannot "
+            "tell whether the query has changed. If it gives the same rows as it did, give "
+            f"--source-renamed. Otherwise: {_NEW_NAME}"
         )
     if part == layout.SOURCE:
         return f"source. If it was only renamed, give --source-renamed. Otherwise: {_NEW_NAME}"
@@ -116,7 +116,7 @@ def _difference(job: Job, part: str) -> str:
     if part == layout.SETTINGS:
         now = ", ".join(layout.own_value_settings(job)) or "none"
         return f"choice of the [settings] that can change values (it now has: {now}). {_NEW_NAME}"
-    return f"meaning of {part}. Put it back, or give the new meaning a new name."
+    return f"meaning of {part}. Put its old definition back, or give the new meaning a new name."
 
 
 def regrouped(tables: Tables, state: State) -> list[Step]:

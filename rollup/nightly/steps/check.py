@@ -28,10 +28,8 @@ def check(tables: Tables, due: DueDays) -> Step:
         "The markers that Store wrote.",
         Select(["*"], tables.bitmaps.name, where=[due.is_due, "`row_kind` = 'marker'"]),
     )
-    items, is_other = (
-        list(map(identifier, marked)),
-        InQuery("`ds`", Select(["`ds`"], markers), "NOT IN"),
-    )
+    items = list(map(identifier, marked))
+    is_other = InQuery("`ds`", Select(["`ds`"], markers), "NOT IN")
     others = Select(items, table.name, where=[ALL_DAYS.condition(), is_other])
     comment = "What each day, new or old, says of the dictionaries."
     marks = WithStep("marks", comment, UnionAll([Select(items, markers), others]))

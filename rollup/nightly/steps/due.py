@@ -107,7 +107,9 @@ class ListedDays(Period):
 
     @property
     def faults(self) -> list[Select]:
-        message = "These days were not staged for this job file. Run again, from the List step."
+        message = (
+            f"{self.table.plain} has no list of days for {self}. Run again, from the List step."
+        )
         return [fault(self.listed(["COUNT(*) AS `days`"]), {"`days` = 0": message})]
 
     def picked(self, text: str) -> Condition:

@@ -14,6 +14,7 @@ from ..stored.old_formats import stored_layouts
 from ..stored.state import Record, State
 from ..stored.tables import Tables
 from .months import month_layout
+from .work import is_in
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,9 @@ def is_due(job: Job, days_run: Sequence[str], window: str, day: str) -> bool:
 
 def changed_days(job: Job, state: State, period: Period) -> list[str]:
     """The days, run or about to be, whose results depend on a day of the period."""
-
-    def reaches(day: str) -> bool:
-        windows = [*job.windows, *state.published.get(day, ())]
-        return bool(job.newcomers) or min(job.first_day(w, day) for w in windows) <= period.last
-
+    later = (day for day in {*state.days, *period.days} if day >= period.first)
     return sorted(
-        day for day in {*state.days, *period.days} if day >= period.first and reaches(day)
+        day for day in later if is_in(job, min(day, period.last), day, state.published.get(day, ()))
     )
 
 

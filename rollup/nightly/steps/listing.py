@@ -27,13 +27,6 @@ from .due import ListedDays
 # With these bounds, no step writes more than 500 partitions.
 _MOST_ASKED, _FURTHEST_BACK, _FURTHEST_AHEAD = 100, 366, 31
 _USUAL_DAYS = ("ds", "dt", "pt")
-_HELD = (
-    "The source has changed on a stored day that these results need, and these steps may not store "
-    "it again. mcbitmap audit lists it. Run that day, or use mcbitmap run. If the day is expiring "
-    "from the source, set source.recheck_days to less than the days that the source keeps. If "
-    "it was dropped from the source, restore it, or run it with --allow-emptying. If keys were "
-    "erased, the day needs --source-is-clean."
-)
 
 
 def listed_days(tables: Tables, period: Period, *, mending: bool) -> ListedDays:
@@ -162,7 +155,7 @@ def _rows(tables: Tables, due: ListedDays, decided: WithStep, watched: int) -> S
             "is_changed": may_be_empty,
             "least_rows": f"IF({is_unsure}, COALESCE(`stored_rows`, 0L), 0L)",
             "is_held": "`is_stale` AND NOT `is_mended`",
-            "is_affected": f"NOT `is_asked`\nAND MAX({mended}) {so_far} >= {window_start}",
+            "is_affected": f"NOT `is_asked`\n    AND MAX({mended}) {so_far} >= {window_start}",
             "is_read": is_read,
             "ds": partition_value(due.partition),
         },
@@ -172,7 +165,14 @@ def _rows(tables: Tables, due: ListedDays, decided: WithStep, watched: int) -> S
 
 def held_days(job: Job, lists: Sequence[ListedDays], spans: WithStep) -> list[Select]:
     """Faults for a step that publishes from the days in `spans`."""
+    message = (
+        f"A stored day that these results need has changed in {job.source_name}, and scheduled SQL "
+        "cannot store it again. mcbitmap audit names the day. If it was corrected, run it with "
+        "mcbitmap run, adding --source-is-clean if keys were erased. If it is expiring, set "
+        "source.recheck_days to less than the days that the source keeps. If it was dropped, "
+        "restore it, or run it with --allow-emptying."
+    )
     is_needed = "" if job.newcomers else InQuery("`day`", Select(["`ds`"], spans))
     comment = "Count the changed days that are needed, and could not be stored again."
     counts = (due.listed(["COUNT(*) AS `days`"], "`is_held`", is_needed) for due in lists)
-    return [fault(WithStep("held", comment, one), {"`days` > 0": _HELD}) for one in counts]
+    return [fault(WithStep("held", comment, one), {"`days` > 0": message}) for one in counts]

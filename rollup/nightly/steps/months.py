@@ -131,5 +131,8 @@ def _stale_month(table: Table, layout: str, spans: WithStep, in_reach: str) -> S
         "Those that have no such marker.",
         Select(["w.`ds`"], wanted, "w", [Join(table.name, "m", fits, "LEFT ANTI")]),
     )
-    message = f"A month is missing from {table.name.plain}, or out of date. mcbitmap run merges it."
+    message = (
+        f"A month is missing from {table.name.plain}, or out of date. Run this day with mcbitmap "
+        "run, which merges the month again."
+    )
     return fault_if_any(stale, message)

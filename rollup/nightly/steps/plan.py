@@ -41,10 +41,10 @@ class Night:
     job: Job
     period: Period
     state: State
-    storing: bool = True
-    publishing: bool = True
-    emptying: bool = False
-    renamed: bool = False
+    publish: bool = True
+    publish_only: bool = False
+    allow_emptying: bool = False
+    source_renamed: bool = False
     source_is_clean: bool = False
     work: Work | None = None
 
@@ -60,12 +60,16 @@ class Night:
                 f"{period} is {len(period):,} days: the limit is {MAX_RANGE_DAYS:,}. "
                 "Run it in parts."
             )
-        if self.emptying and period == Period():
+        if self.allow_emptying and period == Period():
             raise InputError("--allow-emptying is for one run: give --date, or --from and --to.")
         if self.source_is_clean and period == Period():
             raise InputError("--source-is-clean is for one run: give --date, or --from and --to.")
-        if not (self.storing or self.publishing):
+        if self.publish_only and not self.publish:
             raise InputError("--publish-only and --no-publish leave nothing to do: give one.")
+
+    @property
+    def storing(self) -> bool:
+        return not self.publish_only
 
     def script(self) -> Script:
         job = self.job
@@ -74,7 +78,7 @@ class Night:
         lists = [due for due in passes if isinstance(due, ListedDays)]
         nightly = [*self._storing(tables, passes), *self._publishing(tables, lists)]
         steps = (
-            *preparation(tables, self.state, renamed=self.renamed),
+            *preparation(tables, self.state, renamed=self.source_renamed),
             *(_due_table(tables, self.state) if lists else ()),
             *(replace(s, settings=NO_RESHUFFLE | dict(s.settings) | job.settings) for s in nightly),
         )
@@ -91,7 +95,7 @@ class Night:
         if work is None:
             parts = period.parts(MAX_WRITTEN_DAYS)
             # A scheduler that never publishes has no results to leave out of date.
-            mending = (self.publishing or period == Period()) and len(parts) == 1
+            mending = (self.publish or period == Period()) and len(parts) == 1
             return [listed_days(tables, part, mending=mending) for part in parts]
         passes = in_passes(work.seen, work.changed)
         if len(passes) == 1:
@@ -115,13 +119,13 @@ class Night:
             yield from (stage(tables, days) for days in staged)
             for dictionary, ids in job.dictionaries.items():
                 yield number(tables, dictionary, ids, due)
-            stored = store(tables, due, emptying=self.emptying, needs_rows=len(passes) == 1)
+            stored = store(tables, due, emptying=self.allow_emptying, needs_rows=len(passes) == 1)
             yield replace(stored, settings=job.udf_settings)
             yield check(tables, due)
 
     def _publishing(self, tables: Tables, lists: Sequence[ListedDays]) -> Iterator[Step]:
         job, state = self.job, self.state
-        if not self.publishing:
+        if not self.publish:
             return
         months: dict[Period, None] = {}
         results = []
@@ -148,7 +152,9 @@ def _due_table(tables: Tables, state: State) -> Iterator[Step]:
     if found is None:
         yield due.create()
     elif found.columns != due.columns:
-        raise InputError(f"{due.name.plain} exists, and is not a table of this job. Rename it.")
+        raise InputError(
+            f"{due.name.plain} exists, and is not a table of this job. Rename that table."
+        )
 
 
 def preparation(tables: Tables, state: State, *, renamed: bool = False) -> Iterator[Step]:

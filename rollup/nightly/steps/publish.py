@@ -24,10 +24,6 @@ from .listing import held_days
 from .months import by_months
 
 _LEAST_RESULTS_PER_STEP = 5
-_TOO_FAR = (
-    "These days change a published result that is further off than this SQL reads, as when the job "
-    "once had a longer window. Run them with mcbitmap run, which refreshes that too."
-)
 
 
 @dataclass(frozen=True)
@@ -139,8 +135,13 @@ def _results(
 
 
 def _publishable(job: Job, spans: WithStep, too_far: str, is_affected: str = "") -> WithStep:
+    message = (
+        f"These days change a result in {job.result_table.plain} that is further off than this SQL "
+        "reads, as when the job once had a longer window. Run them with mcbitmap run, which "
+        "refreshes that result too."
+    )
     complete = "TRUE" if job.rollup.partial_windows else "`days_missing` = 0"
-    kept = f"IF({fail_if(too_far, _TOO_FAR)}, {complete}, FALSE)"
+    kept = f"IF({fail_if(too_far, message)}, {complete}, FALSE)"
     if is_affected:
         kept = f"IF({is_affected}, {kept}, FALSE)"
     comment = "Only the windows that are to be published now."

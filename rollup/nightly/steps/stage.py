@@ -88,7 +88,10 @@ def _key_rows(tables: Tables, due: DueDays) -> Select:
         values[name] = f"c.{flag} = 1 AND c.`id_column` = {literal(job.id_of(name).column)}"
     values["source_key"] = "IF(MAX(d.`dense_id`) IS NULL, CAST(c.`source_key` AS STRING), NULL)"
     values["dense_id"] = "MAX(d.`dense_id`)"
-    message = f"A dictionary of {job.name} has a key with two dense IDs. Restore it, or rebuild it."
+    message = (
+        f"A dictionary of {job.name} has a key with two dense IDs. mcbitmap audit says which "
+        "dictionary, and docs/job-recovery.md how to restore or rebuild it."
+    )
     query = Select(
         [],
         cell_keys,

@@ -8,7 +8,7 @@ no set, and its `id_column` holds what was seen of the source.
 from dataclasses import replace
 
 from ....core import Step, identifier, literal
-from ....core.guards import fail_if
+from ....core.guards import fail_if, guarded
 from ....core.names import Names
 from ....core.query import Join, Select, UnionAll, WithStep
 from ....core.render import render
@@ -16,20 +16,11 @@ from ....densify.batches import batches
 from ...cell_bitmaps import cell_bitmaps
 from ...columns import mark_columns
 from ..description.job import Job
-from ..description.periods import EARLIEST
+from ..description.periods import EARLIEST, Period
 from ..stored import layout
 from ..stored.tables import FORMAT_VERSION, TOTALS, Tables
 from .due import DueDays
 from .stage import stamp
-
-_EMPTIED = (
-    "A stored day no longer has rows in the source, so it was left as it is. If its rows have "
-    "expired, leave that day out. To empty it, give --allow-emptying."
-)
-_SHRUNK = (
-    "An earlier day now has fewer rows in the source, and may be expiring, so no day was stored. "
-    "Run this night with mcbitmap run, which can tell."
-)
 
 
 def store(tables: Tables, due: DueDays, *, emptying: bool, needs_rows: bool) -> Step:
@@ -152,16 +143,16 @@ def _markers(
         )
         joins.append(Join(own, added, [f"{added}.`first_id` = s.`{highest_id}` + 1"], "LEFT OUTER"))
 
-    checks = [
-        _is_staged(job),
-        fail_if("COALESCE(s.`source_rows` < days.`least_rows`, FALSE)", _SHRUNK),
-    ]
+    has_shrunk = "COALESCE(s.`source_rows` < days.`least_rows`, FALSE)"
+    checks = [_is_staged(job, due), fail_if(has_shrunk, _shrunk_message(job, due))]
     kept = "s.`source_rows` > 0 OR days.`is_changed`"
     if job.source.allow_empty_days:
         kept = "TRUE"
         emptied = "COALESCE(s.`source_rows` = 0 AND r.`source_rows` > 0, FALSE)"
         if not emptying:
-            checks.append(fail_if(f"{emptied} AND NOT days.`is_changed`", _EMPTIED))
+            checks.append(
+                fail_if(f"{emptied} AND NOT days.`is_changed`", _emptied_message(job, due))
+            )
     elif emptying:
         kept += " OR r.`ds` IS NOT NULL"
     elif needs_rows:
@@ -170,16 +161,20 @@ def _markers(
             total = Select(["SUM(`source_rows`) AS `total`"], staged_days, where=[due.condition()])
             joins.append(Join(total, "asked"))
             rows = "asked.`total`"
-        checks.append(fail_if(f"{rows} <=> 0 AND NOT days.`is_changed`", no_rows_message(job)))
-    is_stored = f"IF({' AND '.join(checks)}, {kept}, FALSE)"
+        checks.append(fail_if(f"{rows} <=> 0 AND NOT days.`is_changed`", no_rows_message(job, due)))
     hint = f"MAPJOIN({', '.join(join.alias for join in joins)})"
     comment = "A marker for each day, once these guards have passed."
-    query = Select([], due.calendar, "days", joins, [is_stored], hint=hint, comment=comment)
+    query = Select(
+        [], due.calendar, "days", joins, [guarded(kept, *checks)], hint=hint, comment=comment
+    )
     return tables.bitmaps.rows(values, query)
 
 
-def _is_staged(job: Job) -> str:
-    message = "These days were not staged for this job file. Run again, from the Stage step."
+def _is_staged(job: Job, days: Period) -> str:
+    message = (
+        f"The rows of {days} were not staged in {job.table('stage').plain} for this job file. "
+        "Run again, from the Stage step."
+    )
     since = job.source.since
     if since == EARLIEST:
         return fail_if("s.`ds` IS NULL", message)
@@ -187,10 +182,25 @@ def _is_staged(job: Job) -> str:
     return fail_if(f"s.`ds` IS NULL OR days.`ds` < '{since}'", message)
 
 
-def no_rows_message(job: Job) -> str:
+def _shrunk_message(job: Job, days: Period) -> str:
+    return (
+        f"An earlier day has fewer rows in {job.source_name} than when it was stored, and may be "
+        f"expiring, so nothing was stored. Run {days} with mcbitmap run, which can tell expiry "
+        "from a correction."
+    )
+
+
+def _emptied_message(job: Job, days: Period) -> str:
+    return (
+        f"A stored day ({days}) no longer has rows in {job.source_name}, so it was left as it is. "
+        "If its rows have expired, leave that day out. To empty it, give --allow-emptying."
+    )
+
+
+def no_rows_message(job: Job, days: Period) -> str:
     passing = " that pass the job's filter" if job.source.query and job.source.where else ""
     return (
-        f"{job.source.table or 'The source'} has no rows{passing} on the days asked for "
+        f"{job.source.table or 'The source'} has no rows{passing} for {days} "
         f"({job.source.date_column} must be yyyymmdd or yyyy-mm-dd). Load them, or if there truly "
         "are none, set allow_empty_days = true under [source]."
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from ....core import InputError
@@ -83,11 +83,10 @@ class Work:
         return cls(seen, changed, unchanged, _joined(job, [period, *refreshed]))
 
 
-def is_in(job: Job, day: str, result: str) -> bool:
+def is_in(job: Job, day: str, result: str, more_windows: Iterable[str] = ()) -> bool:
     """Whether the result of one day depends on another day."""
-    if day > result:
-        return False
-    return bool(job.newcomers) or any(job.first_day(one, result) <= day for one in job.windows)
+    starts = (job.first_day(one, result) for one in (*job.windows, *more_windows))
+    return day <= result and (bool(job.newcomers) or min(starts) <= day)
 
 
 def needed(job: Job, days: list[str], results: list[str]) -> list[str]:
@@ -100,7 +99,7 @@ def refuse_shrunk(job: Job, found: Findings, replaced: list[str], results: list[
     for day in needed(job, found.days(Verdict.DOUBTFUL), results):
         if day not in replaced:
             raise InputError(
-                f"The source has fewer rows for {day} than when it was stored, and may be "
+                f"{day} has fewer rows in {job.source_name} than when it was stored, and may be "
                 "expiring. If the day was corrected, run it. If it is expiring, set "
                 "source.recheck_days to less than the days that the source keeps."
             )

@@ -56,7 +56,9 @@ def confirm_clean_source(tables: Tables) -> Step:
 
 
 def erasure_fault(job: Job, first_day: str) -> Select:
-    message = f"Keys were erased from {job.name}, and these days could bring them back. {REMEDY}"
+    message = (
+        f"Keys were erased from {job.name}, and storing {first_day} could bring them back. {REMEDY}"
+    )
     is_blocked = f"`source_rows` >= CAST({partition_value(first_day)} AS BIGINT)"
     return fault_if_any(job.table("days"), message, f"`ds` = '{LAST_OLD_DAY}'", is_blocked)
 

@@ -185,7 +185,10 @@ def adopt(tables: Tables, id: Id, *, of_format_1: bool = False) -> Step:
     compared = _unsealed_totals(job, id, ALL_DAYS.condition() if of_format_1 else "")
     guard = fail_if(_ADOPTED_KEYS_CHANGED, layout.dictionary_message(job, id))
     insert = table.overwrite(table.rows(values, Select([], compared, where=[guard])))
-    return Step(f"Adopt the unsealed keys of {job.dictionary(id).table.plain}", render(insert))
+    return Step(
+        f"Adopt the keys that other writers added to {job.dictionary(id).table.plain}",
+        render(insert),
+    )
 
 
 def adopted_misfits(job: Job, id: Id, days: str) -> Select:

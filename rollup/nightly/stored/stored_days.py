@@ -130,9 +130,9 @@ class StoredDays:
         table = self.job.table("bitmaps").plain
         messages = {
             OTHER_LAYOUT: layout.layout_message(self.job),
-            UNCHECKED: f"A day that is needed is in {table}, but its run is unfinished or failed. "
+            UNCHECKED: f"This reads a day of {table} whose run is unfinished or failed. "
             "mcbitmap audit lists such days. Run them again.",
-            EXPIRED: f"A day that is needed has expired from {table}, or was dropped. "
+            EXPIRED: f"This reads a day that has expired from {table}, or was dropped. "
             "mcbitmap audit lists such days. Run them again, with --no-publish.",
         }
         checks = {
@@ -161,8 +161,8 @@ class StoredDays:
     def _require_set(self, of: str, days: Condition, *dimensions: str) -> None:
         if of not in self.job.filtered_sets and self.job.is_conditional(self.job.id_of(of)):
             raise InputError(
-                f"{of} is read only on the rows that its metrics count. Name one of those "
-                "metrics, or give it uv = true and run the days again."
+                f"The job {self.job.name} stores {of} only for the rows that its metrics count. "
+                "Name one of those with --metric, or give the ID uv = true and run the days again."
             )
         self.require(days, self.job.part_of(of), *dimensions)
 

@@ -168,7 +168,8 @@ def _check_own(name: TableName, schema: Schema, columns: Mapping[str, str]) -> N
         if schema.columns.get(column, kind) != kind:
             raise InputError(
                 f"{name.plain}.{column} is {schema.columns[column]}, and the job now says {kind}. "
-                "Put the type back, or give that column a new name."
+                "A stored column cannot change its type: put the type back in the job file, or "
+                "give that dimension or metric a new name."
             )
 
 

@@ -16,8 +16,8 @@ cell_keys AS (
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, SUM(`amt`), NULL) AS `gmv`,
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, AVG(`amt`), NULL) AS `mean`,
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, GROUPING_ID(`g`), -1) AS `own_set`,
-        (COALESCE(HASH(REPLACE(TO_JSON(ARRAY(`u`)), '-', ''), REPLACE(TO_JSON(ARRAY(`order_id`)), '-', '')),
-            0) % 61 + 61) % 61 AS `bucket`
+        (COALESCE(HASH(REPLACE(TO_JSON(ARRAY(`u`)), '-', ''), REPLACE(TO_JSON(ARRAY(`order_id`)), '-', '')), 0) % 61
+            + 61) % 61 AS `bucket`
     FROM source_rows
     GROUP BY GROUPING SETS ((`g`, `u`), (`g`, `order_id`), (`g`), ())
 ),

@@ -43,8 +43,8 @@ found_and_recorded AS (
     FROM (
         SELECT
             `ds`,
-            IF(`layout` LIKE ' seen.%', CAST(REGEXP_EXTRACT(`layout`, 'rows_1=([0-9]+)', 1) AS BIGINT),
-                `source_rows`) AS `recorded_rows`
+            IF(`layout` LIKE ' seen.%', CAST(REGEXP_EXTRACT(`layout`, 'rows_1=([0-9]+)', 1) AS BIGINT), `source_rows`)
+                AS `recorded_rows`
         FROM `aircraft_days`
         WHERE `ds` BETWEEN '19000101' AND '29991231'
             AND IF(INSTR(CAST('${first}' AS STRING), '-') > 0,
@@ -71,11 +71,11 @@ guards AS (
         COUNT(IF(m.`ds` IS NOT NULL AND NOT (m.`revision` <=> r.`revision` AND m.`source_rows` <=> r.`source_rows`
             AND m.`tailnum_highest_id` <=> r.`tailnum_highest_id` AND m.`tailnum_digest` <=> r.`tailnum_digest`
             AND SUBSTR(m.`layout`, 22) = SUBSTR(r.`layout`, 22)), 1, NULL)) > 0,
-        'A day that is needed is in aircraft_bitmaps, but its run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
+        'This reads a day of aircraft_bitmaps whose run is unfinished or failed. mcbitmap audit lists such days. Run them again.'
     )
     OR NOT FAILIF(
         COUNT(IF(m.`ds` IS NULL, 1, NULL)) > 0,
-        'A day that is needed has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
+        'This reads a day that has expired from aircraft_bitmaps, or was dropped. mcbitmap audit lists such days. Run them again, with --no-publish.'
     )
     UNION ALL
     SELECT 1 AS `fault`

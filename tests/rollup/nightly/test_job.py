@@ -63,7 +63,7 @@ def test_python_and_toml_give_the_same_job_in_any_letter_case():
         ("20130101", "20130230", "source.since: '20130230' is not a date"),
         ("[rollup]", "[settings]\nodps.sql.hive.compatible = true\n[rollup]", "Leave it out"),
         ("[source]", '[source]\nwhere = "1=1; DROP TABLE x"', "source.where: "),
-        ("[source]", "[source]\nwhere = \"day = '${bizdate}'\"", "would not suit a range"),
+        ("[source]", "[source]\nwhere = \"day = '${bizdate}'\"", "one value for a whole range"),
         ("[rollup]", '[settings]\n"a.b" = "1; DROP TABLE x"\n[rollup]', "is not a setting"),
     ],
 )
@@ -96,16 +96,24 @@ def test_a_mistake_is_named(old, new, message):
             "metric[3].count: for a distinct count",
         ),
         ('count = "*"', "", "metric[3]: flights measures nothing."),
-        ('count = "*"', 'count = "*"\nmax = "1"', "metric[3].max: there is count too."),
+        (
+            'count = "*"',
+            'count = "*"\nmax = "1"',
+            "metric[3].max: a metric takes only one of count and max.",
+        ),
         ("ROUND(flights", "ROUND(flight", "metric[4].formula: 'flight' is not a metric."),
         (
             "ROUND(flights",
             "ROUND(per_aircraft",
-            "metric[4].formula: per_aircraft is defined by itself.",
+            "metric[4].formula: per_aircraft refers to itself.",
         ),
         ('"newcomers"', '"Origin"', "metric[2].name: the job's tables would have two"),
         ('"fleet"', '"fleet"\nfunctions = "native"', "metric[2].new: functions = "),
-        ("since", 'query = "SELECT 1"\nsince', "source.query: there is a table too."),
+        (
+            "since",
+            'query = "SELECT 1"\nsince',
+            "source.query: give source.table or source.query, not both.",
+        ),
     ],
 )
 def test_a_mistake_in_a_metric_names_its_field(old, new, message):
@@ -128,8 +136,11 @@ def test_a_stored_layout_never_changes():
         ([], "expected 1 to 16 ID columns"),
         ([USER | {"column": f"c{n}"} for n in range(17)], "expected 1 to 16 ID columns"),
         ([USER, USER], "two columns"),
-        ([USER | {"dictionary": "d"}, DEVICE | {"dictionary": "D"}], "two types of key"),
-        ([USER | {"dictionary": "shop_uv"}], "cannot be two tables"),
+        (
+            [USER | {"dictionary": "d"}, DEVICE | {"dictionary": "D"}],
+            "both a bigint and a string ID",
+        ),
+        ([USER | {"dictionary": "shop_uv"}], "is named twice"),
     ],
 )
 def test_ids_must_agree(ids, message):

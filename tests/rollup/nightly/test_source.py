@@ -167,7 +167,7 @@ PAID = "SELECT u FROM pay p WHERE p.dt IN (${days})"
     ],
 )
 def test_a_query_may_not_look_across_the_days_of_a_run(mixed, old, new):
-    with pytest.raises(InputError, match=r"source\.query: .* spans all of"):
+    with pytest.raises(InputError, match=r"source\.query: .* combines rows of several days"):
         job(source={"table": None, "query": mixed})
     assert job(source={"table": None, "query": mixed.replace(old, new)}).source.query
 
@@ -258,7 +258,7 @@ def test_a_query_that_the_parser_cannot_read_keeps_its_days(open_shop):
     source = {"table": None, "query": query.format(" TABLESAMPLE (100 PERCENT)")}
     source["recheck_days"] = 0  # the local engine could not count its rows
     unread = job(source=source, rollup=PLAIN)
-    with pytest.raises(InputError, match=r"cannot read source\.query.*--source-renamed"):
+    with pytest.raises(InputError, match=r"cannot parse source\.query.*--source-renamed"):
         jobs.plan(unread, runner=shop.warehouse)
     jobs.run(unread, shop.warehouse, day(0), publish_only=True, source_renamed=True)
     shop.assert_exact()
