@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 from statistics import median_low
 
@@ -30,7 +31,7 @@ class Row:
     last_line: int
     fields: list[str]
 
-    @property
+    @cached_property
     def extent(self) -> int:
         """The number of fields up to the last that holds anything: 0 for a blank row."""
         return max((n for n, field in enumerate(self.fields, 1) if field.strip(" \t")), default=0)
