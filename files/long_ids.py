@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .arrays import take
 from .part import TEXT
-from .patterns import matching, take
+from .patterns import matching
 
 EXACT_FLOATS = 2**53
 _EXCEL_DIGITS = 15

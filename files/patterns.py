@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+
+from .arrays import bytes_and_edges, take
 
 SPACES = " \t\xa0\u3000"
 _SPACE_STARTS = np.isin(np.arange(256), [space.encode()[0] for space in SPACES])
@@ -19,9 +20,7 @@ def matching(texts: pa.Array, pattern: str) -> pa.Array:
 
 def suspects(texts: pa.Array, marks: bytes) -> pa.Array:
     """Every value that may have an outer space, be a total, or be a number with a late mark."""
-    _, offsets, data = texts.buffers()
-    offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    data = np.frombuffer(data or b"\0", np.uint8)
+    data, offsets = bytes_and_edges(texts)
     # A short value shows bytes of its neighbours, which only makes it one suspect more.
     first, last = data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")
     found = _SPACE_STARTS.take(first) | _ODD_ENDS.take(last)
@@ -31,9 +30,3 @@ def suspects(texts: pa.Array, marks: bytes) -> pa.Array:
             for mark in marks:
                 found |= is_number & (late == mark)
     return take(texts, np.flatnonzero(found))
-
-
-def take(values: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
-    """Given a numpy array, Arrow's own `take` imports pandas."""
-    indices = pa.py_buffer(rows.astype(np.int64))
-    return values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))

@@ -7,7 +7,7 @@ so it is loaded only to parse a CSV or to convert a column.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from ..core.errors import InputError
+from .arrays import joined
 from .columns import choose, sql_name
 from .ids import IdCheck
 from .options import ID_TYPES, CsvOptions, FileOptions, Ids, id_types
@@ -29,12 +30,9 @@ if TYPE_CHECKING:
     from .scan import Scan
 
 _ARROW_ID_TYPES = {"bigint": pa.int64(), "string": TEXT}
-_PLAIN_TYPES = (
-    TEXT,
-    pa.date32(),
-    pa.bool_(),
-)  # with integers, what DuckDB would give back as it is
-_MOST_JOINED_ROWS = 1 << 16
+# With integers, these are what DuckDB would give back unchanged.
+_PLAIN_TYPES = (TEXT, pa.date32(), pa.bool_())
+_ENOUGH_ROWS = 1 << 16  # in a batch; those of small files are joined
 
 
 class Rows:
@@ -91,7 +89,7 @@ class Rows:
     def batches(self, coded: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
         """Text in the columns `coded` may come as a dictionary. Damage may show only at the end."""
         if self._need_no_conversion():
-            yield from _joined(self._checked(self.columns, coded))
+            yield from joined(self._checked(self.columns, coded), _ENOUGH_ROWS)
             return
         try:
             yield from self.relation.to_arrow_reader(BATCH_ROWS)
@@ -157,20 +155,6 @@ def read_ids(
             lambda: connection, Path(scratch), source, csv, columns=[column], types=types, ids=id
         )
         return [key for (key,) in rows.relation.fetchall() if key is not None]
-
-
-def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Joins the batches of small files, since each batch costs its reader a fixed time too."""
-    held: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        if held and (rows + len(batch) > _MOST_JOINED_ROWS or batch.schema != held[0].schema):
-            yield pa.concat_batches(held) if len(held) > 1 else held[0]
-            held, rows = [], 0
-        held.append(batch)
-        rows += len(batch)
-    if held:
-        yield pa.concat_batches(held) if len(held) > 1 else held[0]
 
 
 def _named_as(part: Part, first: Part) -> Part:

@@ -19,9 +19,11 @@ from .. import files, local
 from ..core import InputError, McbitmapError, Script, Step, TableName
 from ..core.runner import OnStep
 from ..core.settings import DEFAULT_ZONE
+from ..core.types import EXACT_AS_TEXT
 from ..files.ids import check_dimensions
 from ..files.options import CsvOptions, FileOptions, Ids, id_types, listed
 from ..files.sources import as_frame
+from ..local.assertions import difference
 from ..local.bitmaps.raw_keys import count_cube, suits
 from ..rollup.backend import DEFAULT_SHARD_WIDTH, Bitmaps
 from ..rollup.columns import RESERVED_NAMES
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
 
 MAX_IDS = 32
 _SOURCE = TableName(("events",))
-_KEY_TYPES = {"TINYINT", "SMALLINT", "INT", "BIGINT", "STRING", "DECIMAL", "DATE", "BOOLEAN"}
-_DIFFERENCES_SHOWN = 20
 
 
 class MismatchError(McbitmapError):
@@ -106,7 +106,12 @@ class Cube:
         schema = self._attached(self.rows.relation.limit(0)).schema(_SOURCE)
         assert schema
         for id in self.ids:
-            _check_key_type(id, schema.columns[self.in_sql[id]])
+            type_ = schema.columns[self.in_sql[id]]
+            if type_.partition("(")[0] not in EXACT_AS_TEXT:
+                raise InputError(
+                    f"The ID column {id!r} is {type_}: expected whole numbers or text. "
+                    "Save it as text first."
+                )
         columns = [self.in_sql[id] for id in self.ids]
         return cube_script(_SOURCE, columns, self.grouping, self.bitmaps)
 
@@ -182,17 +187,10 @@ def open_cube(
 
 
 def require_equal(counted: Counted, recounted: Counted) -> None:
-    if counted.rows.equals(recounted.rows):
-        return
-    # As text, since NaN is a value of a dimension that does not equal itself.
-    ours, theirs = (Counter(map(str, each.rows.to_pylist())) for each in (counted, recounted))
-    differences = sorted(
-        [f"{row} from the count" for row in ours - theirs]
-        + [f"{row} from COUNT(DISTINCT)" for row in theirs - ours]
-    )
-    if differences:
-        heading = f"The count and COUNT(DISTINCT) differ in {len(differences):,} rows:"
-        raise MismatchError("\n".join([heading, *differences[:_DIFFERENCES_SHOWN]]))
+    if not counted.rows.equals(recounted.rows) and (
+        found := difference(counted.rows, recounted.rows)
+    ):
+        raise MismatchError(f"The count (+) is not what COUNT(DISTINCT) gives (-). {found}")
 
 
 def _sql_names(columns: Sequence[str]) -> dict[str, str]:
@@ -205,11 +203,3 @@ def _sql_names(columns: Sequence[str]) -> dict[str, str]:
             name += f"_{len(names) + 1}"
         names[column] = name
     return names
-
-
-def _check_key_type(column: str, column_type: str) -> None:
-    if column_type.partition("(")[0] not in _KEY_TYPES:
-        raise InputError(
-            f"The ID column {column!r} is {column_type}: expected whole numbers or text. "
-            "Save it as text first."
-        )

@@ -35,13 +35,21 @@ def assert_same_rows(
             raise InputError(
                 f"Expected a query, an Arrow table or a list of rows, not {side!r:.80}."
             )
+    if found := difference(*sides):
+        raise AssertionError(found)
+
+
+def difference(*sides: pa.Table | Collection[Any]) -> str:
+    """How the actual rows differ from the expected ones, which come second. Empty if they agree."""
+    __tracebackhide__ = True
     tables_first = sorted(sides, key=lambda side: not isinstance(side, pa.Table))
     names = next(filter(None, map(_names, tables_first)), [])
     ours, theirs = (_rows(side, names) for side in sides)
-    if ours != theirs:
-        missing, extra = theirs - ours, ours - theirs
-        counts = difference_counts(missing.total(), extra.total(), (ours & theirs).total())
-        raise AssertionError("\n".join([counts, *differing_rows(names, missing, extra)]))
+    if ours == theirs:
+        return ""
+    missing, extra = theirs - ours, ours - theirs
+    counts = difference_counts(missing.total(), extra.total(), (ours & theirs).total())
+    return "\n".join([counts, *differing_rows(names, missing, extra)])
 
 
 def difference_counts(missing: int, extra: int, same: int) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import singledispatchmethod
-from itertools import takewhile
 
 import pyarrow as pa
 from sqlglot import exp
@@ -18,7 +17,7 @@ from .sql.queries import translate_condition, translate_constant, translate_quer
 from .sql.refusals import refuse, reject
 from .sql.scope import Field, Session
 from .sql.values import render
-from .storage import checked_partition, key
+from .storage import checked_partition, key, leading_values
 from .tables import Partition, Table
 
 _OUTSIDE = " It has no external tables: leave out the storage clauses, and use mcbitmap load."
@@ -273,10 +272,7 @@ def static_values(table: Table, spec: s.PartitionSpec) -> Partition:
             else f"{table.name} is not partitioned."
         )
     values = [spec[column] for column in table.partition_columns]
-    static = tuple(takewhile(lambda value: value is not None, values))
-    if any(value is not None for value in values[len(static) :]):
-        raise InputError("A partition column with a value cannot come after one without.")
-    return checked_partition(table, static)
+    return checked_partition(table, leading_values(values))
 
 
 def _path(table: Table, values: Sequence[str]) -> str:

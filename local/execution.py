@@ -10,7 +10,7 @@ from ..core import InputError, limits
 from ..dialect import statements as s
 from ..dialect.parser import parse_expression
 from ..files import duck
-from .arrow_types import small
+from ..files.arrays import small
 from .bitmaps.engine import BitmapEngine
 from .definitions import Definitions, checked_columns, static_values
 from .sql import types
@@ -97,7 +97,11 @@ class Execution:
             _complete(insert.query, statement)
             table = self._storage.get(insert.table)
             static = static_values(table, insert.partition)
-            _check_clustering(table, static, insert)
+            if table.clustered and insert.overwrite and len(static) < len(table.partition_columns):
+                raise InputError(
+                    f"{table.name} is clustered, so it takes no dynamic partition. Give each "
+                    "partition column a value."
+                )
             for earlier, values, _ in writes:
                 overlap = values[: len(static)] == static[: len(values)]
                 if key(earlier.table) == table.name and (
@@ -147,16 +151,6 @@ class Execution:
         written = parse_expression(table.defaults.get(column, "NULL"))
         value = translate_constant(written, self._session)
         return cast(value, table.columns[column], self._session)
-
-
-def _check_clustering(table: Table, static: Partition, insert: s.Insert) -> None:
-    if table.clustered and not insert.overwrite:
-        raise InputError(f"{table.name} is clustered, so it takes only INSERT OVERWRITE.")
-    if table.clustered and len(static) < len(table.partition_columns):
-        raise InputError(
-            f"{table.name} is clustered, so it takes no dynamic partition. Give each partition "
-            "column a value."
-        )
 
 
 def _complete(query: exp.Expr, statement: s.Inserts) -> None:

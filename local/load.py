@@ -17,12 +17,12 @@ from ..files import duck
 from ..files.columns import sql_name
 from ..files.conversion import united
 from ..files.ids import CHOOSE_A_TYPE, TWO_SPELLINGS, check_exponents, spelled_apart
-from ..files.options import CsvOptions, FileOptions, Ids, id_types, listed
+from ..files.options import CsvOptions, Ids, id_types, listed
 from ..files.sources import as_frame
 from .lost_integers import with_lost_integers
 from .partition_days import check_days, day_format, respell_day, respell_days
 from .sql import types
-from .storage import Storage, checked_partition, segment_name
+from .storage import Storage, checked_partition, leading_values, segment_name
 from .tables import Partition, Segment, Table
 
 _TYPES = {
@@ -48,10 +48,9 @@ def load(
     name: str,
     sources: Any,
     partition: Sequence[str] | Mapping[str, str],
-    *,
     ids: Ids,
     measures: str | Sequence[str],
-    options: FileOptions,
+    csv: CsvOptions,
 ) -> int:
     table = storage.find(name)
     levels, static = _partitioning(table, partition)
@@ -60,7 +59,6 @@ def load(
     # Into a new table, only the partition columns have a type already.
     known = table.all_columns if table else dict.fromkeys(levels, "STRING")
     wanted = {column: type_ for column, type_ in known.items() if column not in static}
-    csv = CsvOptions(**options)
     if table and csv.headerless and not csv.columns:
         csv = replace(csv, columns=list(wanted))
     not_ids = {*levels, *map(sql_name, listed(measures))}
@@ -113,10 +111,9 @@ def attach(
     name: str,
     sources: Any,
     columns: Mapping[str, str] | None,
-    *,
     ids: Ids,
     measures: str | Sequence[str],
-    options: FileOptions,
+    csv: CsvOptions,
 ) -> None:
     # The table reads the parsed copy of a CSV for as long as the warehouse lives.
     scratch = TemporaryDirectory(prefix="mcbitmap-")
@@ -125,7 +122,7 @@ def attach(
         lambda: storage.connection,
         Path(scratch.name),
         as_frame(sources, []),
-        CsvOptions(**options),
+        csv,
         columns=list(dict.fromkeys(columns.values())) if columns else None,
         ids=ids,
         zone=zone,
@@ -169,10 +166,8 @@ def _partitioning(
         actual = ", ".join(table.partition_columns) or "nothing"
         raise InputError(f"{table.name} is partitioned by {actual}, not by {', '.join(spec)}.")
     levels = list(table.partition_columns if table else spec)
-    static = {column: str(spec[column]) for column in levels if spec.get(column) is not None}
-    if list(static) != levels[: len(static)]:
-        raise InputError("A partition column with a value cannot come after one without.")
-    return levels, static
+    given = [None if spec.get(column) is None else str(spec[column]) for column in levels]
+    return levels, dict(zip(levels, leading_values(given), strict=False))
 
 
 def _check_not_emptied(table: Table, static: Partition, sources: Any) -> None:

@@ -1,6 +1,6 @@
 """Keeps tables in DuckDB, and changes them one transaction at a time."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from uuid import uuid4
@@ -159,6 +159,8 @@ class Storage:
     def write(self, table: Table, static: Partition, query: str, *, overwrite: bool) -> int:
         """Store the query's rows, and count them. It gives every column but the static ones."""
         _check_writable(table)
+        if table.clustered and not overwrite:
+            raise InputError(f"{table.name} is clustered, so it takes only INSERT OVERWRITE.")
         name = segment_name(table.name)
         segment = duck.name(name)
         self.connection.execute(_create_segment(table, static, name))
@@ -247,6 +249,14 @@ def key(name: str | TableName) -> str:
 
 def segment_name(table: str) -> str:
     return f"{table}#{uuid4().hex[:12]}"
+
+
+def leading_values(values: Sequence[str | None]) -> Partition:
+    """The values that a statement gives. None stands for a column that the rows fill."""
+    given = tuple(value for value in values if value is not None)
+    if None in values[: len(given)]:
+        raise InputError("A partition column with a value cannot come after one without.")
+    return given
 
 
 def checked_partition(table: Table, values: tuple[str | None, ...]) -> Partition:

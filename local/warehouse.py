@@ -17,7 +17,7 @@ from ..core import InputError, Schema, Step, TableName, text
 from ..core.settings import time_zone, udf_settings
 from ..dialect.runner import ScriptRunner
 from ..files import duck
-from ..files.options import FileOptions, Ids
+from ..files.options import CsvOptions, FileOptions, Ids
 from . import database
 from .bitmaps.limits import Limits
 from .interrupts import interruptible
@@ -105,6 +105,10 @@ class Warehouse(ScriptRunner):
     def _settings(self, added: Mapping[str, str]) -> dict[str, str]:
         return {name.lower(): str(value) for name, value in {**self.settings, **added}.items()}
 
+    @property
+    def _zone(self) -> str:
+        return time_zone(self.defaults()).key
+
     def register_udfs(
         self, path: str | os.PathLike[str], names: Mapping[str, str | None] | None = None
     ) -> list[str]:
@@ -141,8 +145,6 @@ class Warehouse(ScriptRunner):
 
     def _append(self, table: str | TableName, rows: pa.Table) -> None:
         found, connection = self._storage.get(table), self._storage.connection
-        if found.clustered:
-            raise InputError(f"{found.name} is clustered, so it takes only INSERT OVERWRITE.")
         view = segment_name(found.name)
         with self._running(), self._storage.transaction():
             connection.register(view, rows)
@@ -197,16 +199,10 @@ class Warehouse(ScriptRunner):
         from . import load  # the readers of files are slow to import, and SQL does without
 
         levels = [partition] if isinstance(partition, str) else partition
+        csv = CsvOptions(**options)
         with self._running():
             return load.load(
-                self._storage,
-                time_zone(self._settings({})).key,
-                key(table),
-                sources,
-                levels,
-                ids=ids,
-                measures=measures,
-                options=options,
+                self._storage, self._zone, key(table), sources, levels, ids, measures, csv
             )
 
     def attach(
@@ -218,11 +214,8 @@ class Warehouse(ScriptRunner):
         ids: Ids = (),
         *,
         measures: str | Sequence[str] = (),
-        header: bool | None = None,
         names: Sequence[str] = (),
-        encoding: str | None = None,
-        separator: str | None = None,
-        quote: str | None = None,
+        **options: Any,
     ) -> None:
         """Show files or data frames as a read-only table until `close`, without loading them.
 
@@ -231,22 +224,6 @@ class Warehouse(ScriptRunner):
         """
         from . import load
 
-        options = FileOptions(
-            nulls=nulls,
-            header=header,
-            columns=names,
-            encoding=encoding,
-            separator=separator,
-            quote=quote,
-        )
+        csv = CsvOptions(nulls=nulls, columns=names, **options)
         with self._running():
-            load.attach(
-                self._storage,
-                time_zone(self._settings({})).key,
-                key(table),
-                sources,
-                columns,
-                ids=ids,
-                measures=measures,
-                options=options,
-            )
+            load.attach(self._storage, self._zone, key(table), sources, columns, ids, measures, csv)

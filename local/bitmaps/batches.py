@@ -1,6 +1,6 @@
 """Reads an aggregation's input from DuckDB in batches, and swaps each row's keys for a number."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...files.arrays import joined
 from .labels import (
     EQUAL_AS_BYTES,
     Integers,
@@ -23,7 +24,6 @@ from .parallel import spread
 from .spool import Spool
 
 _BATCH_ROWS = 1 << 18
-_BATCH_BYTES = 1 << 25
 _BITMAP_ROWS = 1 << 10  # read at a time, as they may be large
 # Working on bitmaps takes several times their size.
 SHARE_BYTES = 1 << 28
@@ -77,8 +77,7 @@ def read_input(
     if not all(key.id in EQUAL_AS_BYTES for key in relation.types[:key_count]):
         return None
 
-    def grouped(pieces: list[pa.RecordBatch]) -> tuple[list[Key], Labels, list[pa.Array]]:
-        rows = pa.concat_batches(pieces) if len(pieces) > 1 else pieces[0]
+    def grouped(rows: pa.RecordBatch) -> tuple[list[Key], Labels, list[pa.Array]]:
         keys, cells = cells_of(list(map(Key.of, rows.columns[:key_count])), rows.num_rows)
         return keys, cells, list(map(compact, rows.columns[key_count:]))
 
@@ -89,7 +88,7 @@ def read_input(
     try:
         read = [
             (keys, cells, spool.keep(values))
-            for keys, cells, values in spread(grouped, _gathered(reader))
+            for keys, cells, values in spread(grouped, joined(reader, _BATCH_ROWS))
         ]
     except OSError as error:
         raise duckdb.InvalidInputException(str(error)) from None  # Arrow's stream relabels it
@@ -102,18 +101,6 @@ def read_input(
         whole.of[start:].take(cells.of, out=cells.of, mode="clip")
     batches = [Batch(cells.of, arguments) for _, cells, arguments in read]
     return Input(keys, whole.size, batches, spool.size)
-
-
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    waiting, rows, size = [], 0, 0
-    for batch in batches:
-        waiting.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= _BATCH_ROWS or size >= _BATCH_BYTES:
-            yield waiting
-            waiting, rows, size = [], 0, 0
-    if waiting:
-        yield waiting
 
 
 def compact(values: pa.Array) -> pa.Array:

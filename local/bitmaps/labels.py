@@ -127,12 +127,5 @@ def without_nulls(cells: Integers, values: pa.Array) -> tuple[Integers, pa.Array
     return cells.take(rows), pc.take(values, rows, boundscheck=False)
 
 
-def bytes_and_edges(column: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Row `i` of a column with 64-bit offsets is `bytes[edges[i] : edges[i + 1]]`."""
-    _, offsets, data = column.buffers()
-    edges = np.frombuffer(offsets, np.int64)[column.offset :][: len(column) + 1]
-    return np.frombuffer(data or b"", np.uint8), edges
-
-
 def one_label(rows: int) -> Packed:
     return Packed(np.broadcast_to(np.int32(0), rows), 1, np.zeros(1, np.intp))

@@ -12,18 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..arrow_types import small
+from ...files.arrays import bytes_and_edges, small
 from .groups import Groups
-from .labels import (
-    Integers,
-    Key,
-    Labels,
-    bytes_and_edges,
-    cells_of,
-    joined_columns,
-    one_label,
-    without_nulls,
-)
+from .labels import Integers, Key, Labels, cells_of, joined_columns, one_label, without_nulls
 from .members import MOST_BUCKETS, Members, bucket_order, count_buckets
 from .parallel import spread
 from .spool import Spool

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...files.arrays import bytes_and_edges
 from ...udfs.portable import MAX_ARRAY_MEMBERS, PLAIN_COOKIE, RUN_COOKIE
-from .labels import Integers, bytes_and_edges
+from .labels import Integers
 
 Flags = NDArray[np.bool_]
 

@@ -279,7 +279,7 @@ def _subscript(node: exp.Bracket, scope: Scope) -> Value:
     if kind not in ("ARRAY", "MAP"):
         reject(node, "expected an ARRAY or MAP before the subscript.")
     if kind == "MAP":
-        key_type, result = types.key_and_value(collection.type)
+        key_type, result = types.parts(collection.type)
         template = "({0})[{1}]"
     else:  # DuckDB counts a negative subscript from the end
         key_type, result = "BIGINT", types.element(collection.type)

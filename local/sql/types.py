@@ -43,11 +43,6 @@ def element(type_: str) -> str:
     return type_[len("ARRAY<") : -1]
 
 
-def key_and_value(type_: str) -> tuple[str, str]:
-    key, value = parts(type_)
-    return key, value
-
-
 def struct(members: Mapping[str, str], called: str = "STRUCT") -> str:
     """Fields have lower-case names."""
     return f"{called}<{','.join(map(':'.join, members.items()))}>"
@@ -112,7 +107,7 @@ def in_duckdb(type_: str) -> str:
     if type_.startswith("ARRAY<"):
         return in_duckdb(element(type_)) + "[]"
     if type_.startswith("MAP<"):
-        return f"MAP({', '.join(map(in_duckdb, key_and_value(type_)))})"
+        return f"MAP({', '.join(map(in_duckdb, parts(type_)))})"
     if type_.startswith("STRUCT<"):
         members = (f'"{name}" {in_duckdb(inner)}' for name, inner in fields(type_).items())
         return f"STRUCT({', '.join(members)})"

@@ -40,7 +40,7 @@ def test_a_mismatch_exits_1_with_the_cells_and_writes_nothing(visits, tmp_path, 
     monkeypatch.setattr(raw_keys, "count_buckets", lambda *given: right(*given).clip(max=1))
     result = count(visits, "--check", "-o", tmp_path / "out.csv")
     assert result.exit_code == 1
-    assert "{'city': 'b', 'grouping_id': 0, 'user_uv': 2} from COUNT(DISTINCT)" in result.stderr
+    assert "+ 'b' 0 1 - 'b' 0 2" in " ".join(result.stderr.split())
     assert list(tmp_path.iterdir()) == [visits]
 
 

@@ -36,7 +36,7 @@ def _map(call: Call) -> Value:
 @register(SCALARS, "map_keys map_values")
 def _map_part(call: Call) -> Value:
     value = collection(call, 1, "MAP")
-    key_type, value_type = types.key_and_value(value.type)
+    key_type, value_type = types.parts(value.type)
     part = key_type if call.name == "map_keys" else value_type
     return native(types.array(part), call.name + "({0})", value)
 

@@ -28,7 +28,7 @@ def _explode(call: Call) -> Value:
     value = collection(call, 1, "ARRAY", "MAP")
     if types.kind(value.type) == "ARRAY":
         return value
-    columns = dict(zip(("key", "value"), types.key_and_value(value.type), strict=True))
+    columns = dict(zip(("key", "value"), types.parts(value.type), strict=True))
     return native(types.struct(columns, TABLE), "map_entries({0})", value)
 
 
