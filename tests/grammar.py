@@ -1,10 +1,14 @@
 """MaxCompute's own grammar, as a witness for syntax. `make test` downloads it."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
-from antlr4 import CommonTokenStream, InputStream, PredictionMode
+from antlr4 import CommonTokenStream, InputStream, PredictionMode, Token
 from antlr4.error.ErrorListener import ErrorListener
+
+from .conftest import THOROUGH
+from .grammar_walk import Walker
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "build" / "grammar"))
 
@@ -18,22 +22,52 @@ class _Collector(ErrorListener):
 
 
 def syntax_errors(script):
-    """The quick parse accepts only what the full one does, but it may refuse too much."""
-    return _errors(str(script), quick=True) and _errors(str(script), quick=False)
+    """The vendor's parser has the last word on a refusal, and in a thorough run on everything."""
+    sql = str(script)
+    is_derived = _is_derived(sql)
+    if is_derived and not THOROUGH:
+        return []
+    # The quick parse accepts only what the full one does, but it may refuse too much.
+    errors = _errors(sql, quick=True) and _errors(sql, quick=False)
+    assert is_derived == (not errors), f"The walk and the parser disagree: {errors}\n{sql}"
+    return errors
 
 
-def _errors(sql, *, quick):
-    from generated.OdpsLexer import OdpsLexer
+def _is_derived(sql):
     from generated.OdpsParser import OdpsParser
 
     collector = _Collector()
+    tokens = _tokens(sql, collector)
+    tokens.fill()
+    types = [token.type for token in tokens.tokens if token.channel == Token.DEFAULT_CHANNEL]
+    return not collector.errors and _walker().derives(OdpsParser.RULE_script, types)
+
+
+@cache
+def _walker():
+    from generated.OdpsParser import OdpsParser
+
+    return Walker(OdpsParser.atn)
+
+
+def _tokens(sql, collector):
+    from generated.OdpsLexer import OdpsLexer
+
     lexer = OdpsLexer(InputStream(sql))
-    parser = OdpsParser(CommonTokenStream(lexer))
-    for recognizer in (lexer, parser):
-        recognizer.removeErrorListeners()
-        recognizer.addErrorListener(collector)
+    lexer.removeErrorListeners()
+    lexer.addErrorListener(collector)
+    return CommonTokenStream(lexer)
+
+
+def _errors(sql, *, quick):
+    from generated.OdpsParser import OdpsParser
+
+    collector = _Collector()
+    parser = OdpsParser(_tokens(sql, collector))
+    parser.removeErrorListeners()
+    parser.addErrorListener(collector)
     if quick:
-        _use_context_only_at(OdpsLexer.KW_VALUES, parser._interp)
+        _use_context_only_at(OdpsParser.KW_VALUES, parser._interp)
     parser.script()
     return collector.errors
 
