@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,13 +11,16 @@ from pathlib import Path
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from mcbitmap.cli.main import main
 
-ROOT = Path(__file__).resolve().parents[1]
+from .conftest import ROOT, THOROUGH
+
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+PLAIN_CALL = re.compile(r"""mcbitmap (?:[\w ./,:=-]|'[^']*'|"[^"$`\\]*")*""")
 TWINS = [page for page in PAGES if ".zh-CN" in page.name]
 # A twin's examples are those of its English page, letter for letter, so they run only there.
 WITH_EXAMPLES = [page for page in PAGES if page not in TWINS and BLOCK.search(page.read_text())]
@@ -24,6 +28,18 @@ WITH_EXAMPLES = [page for page in PAGES if page not in TWINS and BLOCK.search(pa
 
 def name(page):
     return page.name
+
+
+def run(command):
+    """A call of mcbitmap that needs no shell starts no process, except in a thorough run."""
+    line = command.replace("\\\n", "")
+    if PLAIN_CALL.fullmatch(line) and not THOROUGH:
+        program, *arguments = shlex.split(line)
+        result = CliRunner().invoke(main, arguments, prog_name=program, catch_exceptions=False)
+        return result.exit_code, result.stdout, result.stderr
+    bash = ["bash", "-o", "pipefail", "-c", command]
+    done = subprocess.run(bash, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    return done.returncode, done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
@@ -37,11 +53,10 @@ def test_examples_run_as_shown(page, tmp_path, monkeypatch):
             exec(compile(block, page.name, "exec"), namespace)
             continue
         for command, shown in COMMAND.findall(block):
-            bash = ["bash", "-o", "pipefail", "-c", command]
-            done = subprocess.run(bash, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-            assert done.returncode == 0, f"{command}\n{done.stderr}"
-            matches = doctest.OutputChecker().check_output(shown, done.stdout, doctest.ELLIPSIS)
-            assert matches, f"{command}\n{done.stdout}"
+            status, stdout, stderr = run(command)
+            assert status == 0, f"{command}\n{stderr}"
+            matches = doctest.OutputChecker().check_output(shown, stdout, doctest.ELLIPSIS)
+            assert matches, f"{command}\n{stdout}"
 
 
 @pytest.mark.parametrize("twin", TWINS, ids=name)
