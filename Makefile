@@ -26,11 +26,14 @@ demo: .venv/linked
 	$(BIN)/mcbitmap build examples/workspace -o $(DEMO)/built --cache bitmaps --local $(DEMO)/flights.db
 	$(BIN)/mcbitmap compare examples/workspace $(DEMO)/built --date 20130131 --strict --local $(DEMO)/flights.db
 
-test: .venv/dev build/grammar build/wheels $(WORKER_PYROARING:%=build/pyroaring-%)
-	$(BIN)/pytest --numprocesses auto
-	for version in $(WORKER_PYROARING); do \
-	    PYTHONPATH=build/pyroaring-$$version $(BIN)/pytest tests/udfs || exit; \
-	done
+# With worksteal each process takes a run of neighbouring files, so most fixtures are made once.
+test: export PYTHONDONTWRITEBYTECODE =
+test: .venv/dev build/grammar build/wheels
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(MAKE) --no-print-directory --jobs $(WORKER_PYROARING:%=test-on-pyroaring-%)
+
+test-on-pyroaring-%: build/pyroaring-%
+	PYTHONPATH=$< $(BIN)/pytest --quiet -p no:cacheprovider tests/udfs
 
 witness: .venv/dev .venv/witness build/wheels $(WORKER_PYTHONS) $(QEMU) $(JDK)
 	$(WITH_JAVA) $(BIN)/pytest tests/witness
@@ -62,7 +65,7 @@ INSTALL = $(PIP) install --config-settings editable_mode=strict --editable
 	$(INSTALL) '.[$*]'
 	touch $@
 
-build/pyroaring-%: | $(BIN)/python
+$(WORKER_PYROARING:%=build/pyroaring-%): build/pyroaring-%: | $(BIN)/python
 	$(PIP) install --no-deps --only-binary :all: --target $@ pyroaring==$*
 
 # The workers' pyroaring wheels, since the tests may not reach an index.

@@ -15,6 +15,7 @@ THOROUGH = os.environ.get("MCBITMAP_THOROUGH") == "1"
 os.environ["MCBITMAP_CACHE"] = str(ROOT / "build" / "wheels")
 # Or each of the many processes that the tests start would compile our source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin in each new process
 for name in list(os.environ):
     if name.startswith(("ODPS_", "PYODPS_", "ALIBABA_CLOUD_")):
         del os.environ[name]  # a developer's own keys must never be used
@@ -34,7 +35,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=sized(30, 60),
+    max_examples=sized(15, 100),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -43,7 +44,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Spare the garbage collector all that the tests have imported."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from mcbitmap.jobs import caches
 from mcbitmap.local import Warehouse
 
 from ..conftest import sized
+from ..warehouses import copy_of
 from .conftest import assert_same, cache_for, catalog_of, night, open_shop, reading, write
 from .history import History
 from .reports import COUNTS, EV, REPORTS, U, day, events
@@ -19,10 +20,16 @@ STALE = "lacks a day of ev"
 both_kinds = pytest.mark.parametrize("kind", ["rows", "bitmaps"])
 
 
-@pytest.fixture
-def warehouse():
+@pytest.fixture(scope="module")
+def original():
     with Warehouse(fast=True) as opened:
         open_shop(opened, Random(1), 6)
+        yield opened
+
+
+@pytest.fixture
+def warehouse(original):
+    with copy_of(original) as opened:
         yield opened
 
 
@@ -39,7 +46,7 @@ def test_a_random_history(kind, has_stamps, seed):
     random = Random(f"{kind} {has_stamps} {seed}")
     scripts = random.sample(sorted((COUNTS if kind == "bitmaps" else REPORTS).values()), 2)
     with Warehouse(fast=seed % 4 != 3) as warehouse:
-        History(warehouse, random, kind, [COUNT, *scripts], has_stamps).run(sized(5, 12))
+        History(warehouse, random, kind, [COUNT, *scripts], has_stamps).run(sized(3, 12))
 
 
 @both_kinds

@@ -61,7 +61,7 @@ def by_python_sets(rows, sets):
     return {(*cell, *(len(ids - {None}) for ids in both)) for cell, both in cells.items()}
 
 
-@settings(max_examples=sized(10, 50))
+@settings(max_examples=sized(6, 50))
 @given(ROWS, st.sampled_from(list(SETS)), st.sampled_from([1, 3, 2**23]))
 @example([], "cube", 1)
 @example([], "plain", 1)

@@ -7,12 +7,17 @@ from tests.rollup.nightly.shop import DEVICE, Shop
 from .test_forget import small
 
 
-@pytest.fixture
-def shop():
+@pytest.fixture(scope="module")
+def original():
     shop = Shop(small(id=[DEVICE]), fast=True)
     shop.put(0, [{"device": key} for key in ("1001", "1002", "1003")])
     shop.run(0)
     return shop
+
+
+@pytest.fixture
+def shop(original):
+    return original.copy()
 
 
 @pytest.mark.parametrize("text", ["'1001'\n'1002'", "'1001',\n'1002',", "\u201c1001\u201d\n1002,"])

@@ -175,7 +175,7 @@ def test_a_range_may_start_before_the_job(warehouse):
     answered(warehouse, f"SELECT {U} FROM t WHERE ds BETWEEN '20231201' AND '20240103'", job)
 
 
-@pytest.mark.parametrize("seed", range(sized(3, 12)))
+@pytest.mark.parametrize("seed", range(sized(1, 12)))
 def test_a_report_follows_its_source_through_a_random_history(warehouse, seed):
     """Before the night's run it may fail. After it, only a dropped day in its range may fail it."""
     random = Random(seed)

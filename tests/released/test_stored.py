@@ -58,6 +58,10 @@ def test_its_tables_take_new_columns(released):
     assert released.query(f"{count} AND added IS NULL") == before
 
 
+def stamps(warehouse):
+    return {table: warehouse.modified(table) for table in warehouse.tables()}
+
+
 def days_until(last):
     return {f"202403{n:02}": [r for r in visits(n) if not r["is_bot"]] for n in range(1, last + 1)}
 
@@ -67,13 +71,17 @@ def assert_night_is_exact(warehouse):
         row for ds in ("20240305", "20240306") for row in expected_rows(JOB, days_until(6), ds)
     )
     assert published_rows(warehouse, JOB, "ds > '20240304'") == expected
-    assert jobs.audit(JOB, warehouse, "20240306").days["stored"] == list(days_until(6))
+    assert jobs.audit(JOB, warehouse).days["stored"] == list(days_until(6))
 
 
-@pytest.mark.parametrize("statement", range(2, 14))
-def test_a_migration_may_be_killed_at_any_statement(released, statement):
-    with pytest.raises(Killed):
-        jobs.run(JOB, released, "20240305", on_step=killed_at(statement))
+# The first statements only read, so one warehouse serves for all of those kills.
+@pytest.mark.parametrize("statements", [range(2, 8), *([n] for n in range(8, 14))], ids=str)
+def test_a_migration_may_be_killed_at_any_statement(released, statements):
+    before = stamps(released)
+    for statement in statements:
+        assert stamps(released) == before
+        with pytest.raises(Killed):
+            jobs.run(JOB, released, "20240305", on_step=killed_at(statement))
     jobs.run(JOB, released, "20240305")
     assert_night_is_exact(released)
 

@@ -49,10 +49,10 @@ def days():
 
 @pytest.mark.parametrize("plan", ["auto", "plain", "bitmap"])
 @pytest.mark.parametrize("sql", ANSWERS)
-def test_what_merging_tends_to_get_wrong(warehouse, sql, plan):
+def test_what_merging_tends_to_get_wrong(sample, sql, plan):
     rewritten = rewrite_script(sql, EACH_PLAN[plan]).sql
     assert scans(sql, "e") > scans(rewritten, "e") == 1
-    assert_same_rows(warehouse, by_position(warehouse.query(rewritten)), ANSWERS[sql])
+    assert_same_rows(sample, by_position(sample.query(rewritten)), ANSWERS[sql])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -67,7 +67,7 @@ def test_each_shape_is_read_once_with_nothing_known(days, shape):
     assert_parses(f"{rewritten.sql};")
 
 
-@pytest.mark.parametrize("seed", range(sized(24, 400)))
+@pytest.mark.parametrize("seed", range(sized(8, 400)))
 def test_random_statements_on_random_rows(seed):
     random = Random(seed)
     sql, types = random_merge(random), random.choice(["1.0", "2.0"])

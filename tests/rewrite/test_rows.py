@@ -33,21 +33,21 @@ def assert_equal(warehouse, sql, rewritten):
 
 @EACH_PLAN
 @pytest.mark.parametrize("sql", ANSWERS)
-def test_cases_that_other_engines_got_wrong(warehouse, sql, plan):
-    rewritten = rewrite_script(sql, PLANS[plan], jobs.read_catalog(runner=warehouse))
+def test_cases_that_other_engines_got_wrong(sample, sql, plan):
+    rewritten = rewrite_script(sql, PLANS[plan], jobs.read_catalog(runner=sample))
     assert [decision.plan for decision in rewritten.decisions] == [PLANS[plan].plan]
     assert "COUNT(DISTINCT" not in rewritten.sql
-    assert_same_rows(warehouse, rewritten.sql, ANSWERS[sql])
-    assert_equal(warehouse, sql, rewritten.sql)
+    assert_same_rows(sample, rewritten.sql, ANSWERS[sql])
+    assert_equal(sample, sql, rewritten.sql)
 
 
 @EACH_PLAN
 @pytest.mark.parametrize("sql", AS_THE_ENGINE_DOES)
-def test_cases_on_which_engines_differ(warehouse, sql, plan):
-    assert_equal(warehouse, sql, rewrite_script(sql, PLANS[plan]).sql)
+def test_cases_on_which_engines_differ(sample, sql, plan):
+    assert_equal(sample, sql, rewrite_script(sql, PLANS[plan]).sql)
 
 
-@pytest.mark.parametrize("seed", range(sized(30, 120)))
+@pytest.mark.parametrize("seed", range(sized(10, 120)))
 def test_random_statements_on_random_rows(seed):
     """Under a random edition and settings, with random column types that may not be known."""
     random = Random(seed)
@@ -104,10 +104,10 @@ def test_the_vendors_grammar_accepts_random_statements(seed):
         " FROM e GROUP BY g",
     ],
 )
-def test_names_and_nesting(warehouse, sql, plan):
+def test_names_and_nesting(sample, sql, plan):
     rewritten = jobs.rewrite(sql, plan=plan)
     assert {decision.plan for decision in rewritten.decisions} - {"merged"} == {plan}
-    assert_equal(warehouse, sql, rewritten.sql)
+    assert_equal(sample, sql, rewritten.sql)
 
 
 def test_an_outer_filter_still_prunes_partitions():

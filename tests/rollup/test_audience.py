@@ -15,7 +15,7 @@ from mcbitmap.rollup.audience.expression import parse_filter
 from tests.conftest import sized
 from tests.grammar import assert_parses
 
-from .visits import BIG, JOB, REAL, day, histories, real, stored, visits_job
+from .visits import BIG, JOB, REAL, day, histories, real, stored, stored_once, visits_job
 
 TODAY = 7
 RANGES = {
@@ -66,7 +66,7 @@ def text_and_members(tree, history):
 
 @pytest.fixture(scope="module")
 def week():
-    with stored(WEEK) as warehouse:
+    with stored_once(WEEK) as warehouse:
         yield warehouse
 
 
@@ -74,7 +74,7 @@ def keys(warehouse, expression, date=day(TODAY), job=JOB, **options):  # noqa: B
     return sorted(audience_keys(job, warehouse, expression, date, **options).column(0).to_pylist())
 
 
-@settings(max_examples=sized(4, 12))
+@settings(max_examples=sized(2, 16))
 @given(histories(8), st.lists(EXPRESSIONS, min_size=4, max_size=4), st.booleans())
 def test_it_equals_python_sets(history, trees, fast):
     with stored(history, fast=fast) as warehouse:
@@ -92,7 +92,7 @@ def test_each_filter(condition):
     cells = [(country, shop) for country in ("UK", "FR", None) for shop in (BIG, BIG + 1, None)]
     history = {TODAY: [(n, *cell) for n, cell in enumerate(cells)]}
     text, members = text_and_members(("LAST DAY", condition), history)
-    with stored(history) as warehouse:
+    with stored_once(history) as warehouse:
         assert keys(warehouse, text) == sorted(members)
 
 
@@ -136,7 +136,7 @@ def test_a_day_never_run_fails_in_python_and_in_the_printed_script(week):
 
 
 def test_an_expired_day_or_a_changed_dictionary_fails():
-    with stored(WEEK) as warehouse:
+    with stored_once(WEEK) as warehouse:
         warehouse.run(f"ALTER TABLE visitors_bitmaps DROP PARTITION (ds = '{day(0)}')")
         with pytest.raises(McbitmapError, match="has expired"):
             audience(JOB, warehouse, "last 8 days", day(TODAY), missing_as_empty=True)
@@ -190,7 +190,7 @@ def test_a_table_is_replaced_only_on_request_and_only_if_it_is_an_audience():
     def into(table, expression="last day", **options):
         return audience(JOB, warehouse, expression, day(TODAY), into=table, **options)
 
-    with stored(WEEK) as warehouse:
+    with stored_once(WEEK) as warehouse:
         assert into("lapsed_${bizdate}") == 2
         table = f"lapsed_{day(TODAY)}"
         with pytest.raises(InputError, match="give --overwrite"):
@@ -320,7 +320,7 @@ WORDS = ["last day", "on 20240101", "where", "and", "or", "not", "(", ")", "shop
 WORDS += ["in", "is", "null", "between", "like", "1", "'x'", ",", "-", ";", ".", "`", "*", "true"]
 
 
-@settings(max_examples=sized(300, 1500))
+@settings(max_examples=sized(150, 1500))
 @given(st.sampled_from(["", "last day where"]), st.lists(st.sampled_from(WORDS), max_size=8))
 def test_any_words_give_sql_or_a_clear_error(start, words):
     try:

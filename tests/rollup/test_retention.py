@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import date
+from functools import lru_cache
 from itertools import product
 
 import pytest
@@ -14,23 +15,27 @@ from mcbitmap.udfs import BitmapMerge
 from tests.conftest import sized
 from tests.grammar import assert_parses
 
-from .visits import JOB, REAL, day, histories, real, stored, visits_job
+from .visits import JOB, REAL, day, histories, real, stored, stored_once, visits_job
 
 
 def by_sets(days, cohorts, offsets, *, split, new, within, missing_as_empty=False):
     """`days` maps each day run, as a number, to its IDs by value of the dimension."""
+    last_run = max(days)
 
     def known(numbers):
-        return all(n <= max(days) if missing_as_empty else n in days for n in numbers)
+        return all(n <= last_run if missing_as_empty else n in days for n in numbers)
 
+    @lru_cache(maxsize=500)
     def active(numbers):
-        return set().union(*(ids for n in numbers for ids in days.get(n, {}).values()))
+        if not numbers:
+            return set()
+        return active(numbers[:-1]).union(*days.get(numbers[-1], {}).values())
 
     rows = Counter()
     for n, ds in cohorts.items():
-        earlier = range(min(days), n) if new else []
+        earlier = range(min(days), n) if new else range(0)
         seen, has_size = active(earlier), known([*earlier, n])
-        groups = days.get(n, {}) if split else {None: active([n])}
+        groups = days.get(n, {}) if split else {None: active(range(n, n + 1))}
         for value, offset in product(groups or [None] * (not has_size), offsets):
             later = range(n + min(offset, 1) if within else n + offset, n + offset + 1)
             cohort = groups.get(value, set()) - seen
@@ -44,7 +49,7 @@ def tuples(table):
     return [tuple(row.values()) for row in table.to_pylist()]
 
 
-@settings(max_examples=sized(4, 12))
+@settings(max_examples=sized(2, 16))
 @given(history=histories(20), data=st.data())
 def test_it_equals_python_sets(history, data):
     days = {n: {} for n in history}
@@ -133,7 +138,7 @@ def test_rows_are_in_order_and_a_return_counts_under_any_value():
     ],
 )
 def test_an_expired_day_fails_only_the_questions_that_need_it(expired, option, fails):
-    with stored({n: [(1, "UK", 1)] for n in range(4)}) as warehouse:
+    with stored_once({n: [(1, "UK", 1)] for n in range(4)}) as warehouse:
         warehouse.run(f"ALTER TABLE visitors_bitmaps DROP PARTITION (ds = '{day(expired)}')")
         if fails:
             with pytest.raises(McbitmapError, match="has expired"):

@@ -1,7 +1,6 @@
 """Small histories of visits, and the real data sets, run through the nightly job."""
 
 from collections import defaultdict
-from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import cache
 
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from mcbitmap.jobs import run
 from mcbitmap.local import Warehouse
 from mcbitmap.rollup.nightly import Job
+from tests.warehouses import copy_of
 
 BIG = 612345678901234567
 SCHEMA = pa.schema({"ds": pa.string(), "uid": pa.int64(), "country": pa.string(), "shop": "int64"})
@@ -74,21 +74,37 @@ def store(warehouse, history, job=JOB):
         run(job, warehouse, start=day(first), end=day(last), publish=False, allow_emptying=True)
 
 
-@contextmanager
 def stored(history, job=JOB, *, fast=False):
-    with Warehouse(settings={}, fast=fast, function_prefix=job.function_prefix) as warehouse:
-        store(warehouse, history, job)
-        yield warehouse
+    warehouse = Warehouse(settings={}, fast=fast, function_prefix=job.function_prefix)
+    store(warehouse, history, job)
+    return warehouse
+
+
+def stored_once(history):
+    """As `stored`, for a history that several tests use. Each gets a copy."""
+    return copy_of(_original(tuple((n, tuple(visits)) for n, visits in history.items())))
+
+
+@cache
+def _original(days):
+    return stored(dict(days))
+
+
+def real_rows(shared, name, columns, since=""):
+    """These columns of a real data set, as these types, after its days as `ds`."""
+    typed = ", ".join(f"{column}::{kind} AS {column}" for column, kind in columns.items())
+    ds = REAL[name][-1]
+    return duckdb.sql(
+        f"SELECT {ds} AS ds, {typed} FROM read_csv('{shared}/data/{name}.csv.gz', "
+        f"all_varchar = true, nullstr = ['NA', '']) WHERE {ds} >= '{since}'"
+    ).to_arrow_table()
 
 
 @cache
 def real(shared, name):
     """A job, a warehouse in which its second half was run first, and its IDs by day and value."""
-    id, kind, dimension, ds = REAL[name]
-    rows = duckdb.sql(
-        f"SELECT {ds} AS ds, {id}::{kind} AS {id}, {dimension} AS {dimension} FROM read_csv("
-        f"'{shared}/data/{name}.csv.gz', all_varchar = true, nullstr = ['NA', ''])"
-    ).to_arrow_table()
+    id, kind, dimension, _ = REAL[name]
+    rows = real_rows(shared, name, {id: kind, dimension: "string"})
     seen = defaultdict(lambda: defaultdict(set))
     for ds, key, value in zip(*rows.to_pydict().values(), strict=True):
         seen[ds][value].update([] if key is None else [key])
@@ -100,7 +116,7 @@ def real(shared, name):
         shard_width=1000,
     )
     warehouse, days = Warehouse(settings={}, fast=True), sorted(seen)
-    warehouse.load("events", rows)
+    warehouse.load("events", rows, partition="ds")
     for half in (days[150:], days[:150]):
         run(job, warehouse, start=half[0], end=half[-1], publish=False)
     return job, warehouse, {ds: dict(values) for ds, values in seen.items()}

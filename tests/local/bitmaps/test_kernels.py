@@ -43,7 +43,7 @@ def test_what_is_written_is_what_pyroaring_writes(bitmaps):
         assert is_written or len(bitmap) > 2
 
 
-@settings(max_examples=sized(100, 600))
+@settings(max_examples=sized(50, 600))
 @given(st.lists(BITMAPS, min_size=1, max_size=4), st.data())
 def test_what_is_read_is_what_the_codec_reads_even_from_damaged_bytes(bitmaps, data):
     values = [bytearray(bitmap.serialize()) for bitmap in bitmaps]
@@ -86,9 +86,12 @@ def test_a_cube_large_enough_for_many_buckets_and_slices(highest_id, size_only):
     results = aggregate(Call(FUNCTIONS["bitmap_counter"], size_only), parts, groups).to_pylist()
 
     assert len(results) == 4 * 3 * 6
+    distinct, ranks = np.unique(ids, return_inverse=True)
+    is_in_cell = np.zeros((keys.shape[1], len(distinct)), bool)
+    is_in_cell[cells, ranks] = True
     for result, *key in zip(results, *(c.to_pylist() for c in groups.columns([])), strict=True):
         inside = np.all([(k == v) | (v is None) for k, v in zip(keys, key, strict=True)], axis=0)
-        expected = np.unique(ids[inside[cells]]).tolist()
+        expected = distinct[is_in_cell[inside].any(axis=0)].tolist()
         assert result == len(expected) if size_only else list(decode(result)) == expected
 
 

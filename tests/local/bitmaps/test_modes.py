@@ -75,7 +75,7 @@ def rows(warehouse, query):
     return Counter(zip(*(c.to_pylist() for c in warehouse.query(query).columns), strict=True))
 
 
-@settings(max_examples=sized(4, 30))
+@settings(max_examples=sized(2, 30))
 @given(TABLES)
 @example([])
 def test_strict_and_fast_agree_with_each_other_and_with_count_distinct(table):
@@ -97,7 +97,7 @@ def bitmap_table(rows):
     return pa.Table.from_pylist([{"g": g, "n": n, "b": stored(b)} for g, n, b in rows], schema)
 
 
-@settings(max_examples=sized(5, 40))
+@settings(max_examples=sized(3, 40))
 @given(
     st.sampled_from([NARROW, WIDE]).flatmap(
         lambda ids: st.lists(

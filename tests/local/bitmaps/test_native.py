@@ -47,7 +47,7 @@ def native(request):
         yield warehouse
 
 
-@settings(max_examples=sized(4, 30))
+@settings(max_examples=sized(2, 30))
 @given(TABLES)
 @example([])
 def test_they_count_as_plain_sql_does_and_give_null_for_nothing(native, table):

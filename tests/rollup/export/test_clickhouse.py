@@ -14,7 +14,7 @@ from chdb.session import Session
 from mcbitmap.jobs import run
 from mcbitmap.jobs.export_call import export, export_sql
 from mcbitmap.local import Warehouse
-from tests.rollup.visits import JOB, REAL, day, real, store, stored, visits_job
+from tests.rollup.visits import JOB, REAL, day, real, store, stored, stored_once, visits_job
 from tests.udfs.sets import call
 from tests.udfs.sets import stored as bitmap
 
@@ -113,7 +113,7 @@ def test_increments_add_up_to_the_dictionary_after_backfills(clickhouse):
 @pytest.mark.parametrize("exported", [[2], [0, 2], [2, 1], [0, 2, 40]], ids=str)
 def test_no_key_is_lost_with_a_day_that_is_not_exported(clickhouse, exported):
     history = {n: [(uid, "UK", 1) for uid in range(n + 1)] for n in (0, 1, 2, 40)}
-    with stored(history) as warehouse:
+    with stored_once(history) as warehouse:
         for n in exported:
             clickhouse.hand_off(warehouse, day(n))
             assert clickhouse.keys(day(n)) == list(range(n + 1))
@@ -136,7 +136,7 @@ def test_reconciliation_notices_keys_that_never_came(clickhouse):
     ],
 )
 def test_reconciliation_notices_lost_moved_and_extra_cells(clickhouse, damage, wrong):
-    with stored({0: MONDAY}) as warehouse:
+    with stored_once({0: MONDAY}) as warehouse:
         parts = clickhouse.hand_off(warehouse, day(0))
     clickhouse.run(f"SET mutations_sync = 2;\n{damage}")
     assert clickhouse.run(parts["reconcile"]) == [["MISMATCH", 5, 5, wrong, 8, 8]]
@@ -159,7 +159,7 @@ def test_reconciliation_notices_wrong_members_with_the_right_count_sum_and_squar
 
 @pytest.mark.parametrize("lost", ["1", "country = 'FR'", "row_kind = 'day'"])
 def test_an_incomplete_copy_is_not_loaded(clickhouse, lost):
-    with stored({0: MONDAY}) as warehouse:
+    with stored_once({0: MONDAY}) as warehouse:
         parts = clickhouse.hand_off(warehouse, day(0))
     clickhouse.run(f"SET mutations_sync = 2;\nALTER TABLE {INBOX} DELETE WHERE {lost}")
     with pytest.raises(RuntimeError, match="absent or incomplete"):

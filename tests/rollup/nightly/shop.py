@@ -1,6 +1,7 @@
 """A small job, and the answers that Python's sets give for it."""
 
 from collections import Counter, defaultdict
+from copy import copy
 from datetime import date, timedelta
 from itertools import combinations
 
@@ -11,6 +12,7 @@ from mcbitmap.core import Script
 from mcbitmap.dialect.variables import bind
 from mcbitmap.local import Warehouse
 from mcbitmap.rollup.nightly import Job
+from tests.warehouses import copy_of
 
 # Neighbours at this size are equal as DOUBLE.
 BASE = 612345678901234567
@@ -94,6 +96,12 @@ class Shop:
         self.source, self.days_run = {}, {}
         columns = ", ".join(map(" ".join, COLUMNS.items()))
         self.sql(f"CREATE TABLE visits ({columns}) PARTITIONED BY (ds STRING)")
+
+    def copy(self):
+        twin = copy(self)
+        twin.warehouse = copy_of(self.warehouse)
+        twin.source, twin.days_run = dict(self.source), dict(self.days_run)
+        return twin
 
     def sql(self, text):
         return self.warehouse.run(f"{TYPES} {text}")

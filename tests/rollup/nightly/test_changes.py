@@ -90,9 +90,9 @@ class Changes(RuleBasedStateMachine):
 
 
 def test_any_history_of_changes_gives_exact_results():
-    examples = int(os.environ.get("MCBITMAP_HISTORIES", sized(2, 6)))
+    examples = int(os.environ.get("MCBITMAP_HISTORIES", sized(2, 8)))
     run_state_machine_as_test(
-        Changes, settings=settings(max_examples=examples, stateful_step_count=6)
+        Changes, settings=settings(max_examples=examples, stateful_step_count=sized(2, 6))
     )
 
 

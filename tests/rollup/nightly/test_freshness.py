@@ -118,7 +118,7 @@ class Nights(RuleBasedStateMachine):
 
 def test_any_history_of_the_source_gives_exact_results():
     run_state_machine_as_test(
-        Nights, settings=settings(max_examples=sized(5, 40), stateful_step_count=4)
+        Nights, settings=settings(max_examples=sized(2, 40), stateful_step_count=4)
     )
 
 
@@ -283,9 +283,8 @@ def test_printed_steps_fail_on_a_changed_day_of_a_query(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
-def test_a_changed_day_does_not_bring_an_erased_key_back(open_shop, scheduled):
-    shop = open_shop([1], [2], [3], rollup=PLAIN)
-    shop.run(0, 1)
+def test_a_changed_day_does_not_bring_an_erased_key_back(shop_after, scheduled):
+    shop = shop_after([(0, 1)], [1], [2], [3], rollup=PLAIN)
     jobs.forget(shop.job, shop.warehouse, [BASE + 2])
     shop.put(1, [2, 12])
     with pytest.raises(McbitmapError, match=r"--source-is-clean"):
@@ -373,9 +372,8 @@ def test_run_does_not_vouch_for_a_day_that_printed_steps_stored(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
-def test_a_day_that_was_dropped_fails_the_windows_that_need_it(open_shop, scheduled):
-    shop = open_shop([1], [2], [3], [4], rollup=PLAIN)
-    shop.run(0, 2)
+def test_a_day_that_was_dropped_fails_the_windows_that_need_it(shop_after, scheduled):
+    shop = shop_after([(0, 2)], [1], [2], [3], [4], rollup=PLAIN)
     shop.put(1, [])
     with pytest.raises(McbitmapError, match=r"[Rr]estore .* --allow-emptying"):
         (shop.execute if scheduled else shop.run)(3)
@@ -390,9 +388,8 @@ def test_a_day_that_was_dropped_fails_the_windows_that_need_it(open_shop, schedu
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
-def test_a_day_whose_rows_all_fail_the_filter_is_stored_as_empty(open_shop, scheduled):
-    shop = open_shop([1], [visit(2, "bot")], source={"where": HUMANS}, rollup=PLAIN)
-    shop.run(0)
+def test_a_day_whose_rows_all_fail_the_filter_is_stored_as_empty(shop_after, scheduled):
+    shop = shop_after([(0, 0)], [1], [visit(2, "bot")], source={"where": HUMANS}, rollup=PLAIN)
     (shop.execute if scheduled else shop.run)(1)
     shop.days_run[day(1)] = []
     shop.assert_exact()

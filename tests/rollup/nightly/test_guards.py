@@ -30,11 +30,9 @@ def read(shop, first, last, described=None, **options):
 
 @pytest.mark.parametrize("id", [USER, DEVICE])
 @pytest.mark.parametrize("lost", ["table", 0, 2])
-def test_a_damaged_dictionary(open_shop, id, lost):
-    shop = open_shop([0], [1], [2], [3], id=[id])
+def test_a_damaged_dictionary(shop_after, id, lost):
+    shop = shop_after([(0, 0), (1, 1), (2, 2)], [0], [1], [2], [3], id=[id])
     dictionary = shop.job.dictionary(shop.job.id[0]).table.plain
-    for number in range(3):
-        shop.run(number)
     if lost == "table":
         shop.sql(f"DROP TABLE {dictionary}")
     else:
@@ -65,10 +63,8 @@ def test_a_dictionary_rebuilt_with_the_same_keys_in_another_order(open_shop):
     shop.assert_exact()
 
 
-def test_a_restored_partition_is_enough(open_shop):
-    shop = open_shop(*DAYS)
-    shop.run(0)
-    shop.run(1)
+def test_a_restored_partition_is_enough(shop_after):
+    shop = shop_after([(0, 0), (1, 1)], *DAYS)
     newest = f"PARTITION (batch = '{shop.batch(1)}')"
     shop.sql(
         f"CREATE TABLE saved AS SELECT `key`, dense_id FROM {DICTIONARY} WHERE batch > '{day(1)}'"
@@ -165,10 +161,8 @@ def test_a_dictionary_that_densify_rebuilt(open_shop, scheduled):
         {"functions": "native"},
     ],
 )
-def test_another_layout(open_shop, change):
-    shop = open_shop(*DAYS)
-    shop.run(0)
-    shop.run(1)
+def test_another_layout(shop_after, change):
+    shop = shop_after([(0, 0), (1, 1)], *DAYS)
     shop.sql("CREATE TABLE prod.visits LIKE visits")
     shop.sql("INSERT INTO prod.visits PARTITION (ds) SELECT * FROM visits WHERE ds > ''")
     changed = job(**change)

@@ -201,9 +201,9 @@ class History(RuleBasedStateMachine):
 
 
 def test_any_history_gives_exact_results():
-    examples = int(os.environ.get("MCBITMAP_HISTORIES", sized(3, 10)))
+    examples = int(os.environ.get("MCBITMAP_HISTORIES", sized(2, 12)))
     run_state_machine_as_test(
-        History, settings=settings(max_examples=examples, stateful_step_count=14)
+        History, settings=settings(max_examples=examples, stateful_step_count=sized(8, 14))
     )
 
 

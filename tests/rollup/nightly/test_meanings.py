@@ -77,9 +77,8 @@ def test_a_removed_metric_keeps_its_meaning(open_shop, is_recorded):
 
 
 @BOTH_WAYS
-def test_another_dictionary_is_refused_before_a_day_is_spoiled(open_shop, scheduled):
-    shop = open_shop([1, 2], [2, 3], rollup=PLAIN)
-    shop.run(0, 1)
+def test_another_dictionary_is_refused_before_a_day_is_spoiled(shop_after, scheduled):
+    shop = shop_after([(0, 1)], [1, 2], [2, 3], rollup=PLAIN)
     before = shop.warehouse.modified("shop_bitmaps")
     moved = job(id=[USER | {"dictionary": "users"}], rollup=PLAIN)
     with pytest.raises(McbitmapError, match="another dictionary"):
@@ -91,9 +90,8 @@ def test_another_dictionary_is_refused_before_a_day_is_spoiled(open_shop, schedu
 
 
 @BOTH_WAYS
-def test_a_setting_that_changes_values_cannot_change(open_shop, scheduled):
-    shop = open_shop([1], [2], rollup=PLAIN)
-    shop.run(0)
+def test_a_setting_that_changes_values_cannot_change(shop_after, scheduled):
+    shop = shop_after([(0, 0)], [1], [2], rollup=PLAIN)
     zoned = job(rollup=PLAIN, settings={"odps.sql.timezone": "UTC", "odps.stage.mapper.mem": 2048})
     with pytest.raises(McbitmapError, match="stored under another"):
         night(shop.warehouse, zoned, scheduled, 1)

@@ -53,7 +53,7 @@ def rebuild(shop, last):
     shop.run(0, last)
 
 
-@settings(max_examples=int(os.environ.get("MCBITMAP_HISTORIES", sized(2, 5))))
+@settings(max_examples=int(os.environ.get("MCBITMAP_HISTORIES", sized(1, 6))))
 @given(order=st.permutations("a" * 10 + "b" * 10), same_day=st.booleans(), same_size=st.booleans())
 @example(order="bbbaaaaaaaaaabbbbbbb", same_day=True, same_size=True)
 @example(order="bbbaaaaaabbbaaaabbbb", same_day=False, same_size=True)

@@ -1,7 +1,5 @@
 """`run` and `audit` from Python and the command line, on made-up and real data."""
 
-import csv
-import gzip
 import shlex
 from collections import Counter, defaultdict
 from datetime import date
@@ -16,6 +14,7 @@ from mcbitmap.core import InputError
 from mcbitmap.jobs.nodes import write_steps
 from mcbitmap.local import Warehouse
 from mcbitmap.rollup.nightly import Job, Period
+from tests.rollup.visits import real_rows
 
 from .shop import DEVICE, TYPES, USER, day, expected_rows, job, published_rows
 
@@ -133,17 +132,17 @@ def test_a_range_of_too_many_partitions_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("file", "ids", "dimensions", "last", "published"),
+    ("name", "ids", "dimensions", "last", "published"),
     [
         (
-            "online_retail.csv.gz",
+            "online_retail",
             {"customerid": "bigint", "stockcode": "string"},
             ["country"],
             "20111209",
             {"1d": 38, "7d": 506, "30d": 1676},
         ),
         (
-            "flights.csv.gz",
+            "flights",
             {"tailnum": "string"},
             ["carrier", "origin"],
             "20131231",
@@ -151,7 +150,7 @@ def test_a_range_of_too_many_partitions_is_refused(monkeypatch):
         ),
     ],
 )
-def test_real_data_backfilled_out_of_order(shared, file, ids, dimensions, last, published):
+def test_real_data_backfilled_out_of_order(shared, name, ids, dimensions, last, published):
     described = Job(
         name="real",
         source={"table": "events", "since": f"{last[:4]}1101", "allow_empty_days": True},
@@ -160,14 +159,11 @@ def test_real_data_backfilled_out_of_order(shared, file, ids, dimensions, last, 
         shard_width=1024,
     )
     year, days = last[:4], defaultdict(list)
-    with gzip.open(shared / "data" / file, "rt", encoding="utf-8") as lines:
-        for row in csv.DictReader(lines):
-            row = {name.lower(): None if v in ("", "NA") else v for name, v in row.items()}
-            ds = row.get("ds") or "{year}{month:0>2}{day:0>2}".format(**row)
-            if ds >= f"{year}1101":
-                days[ds].append({name: row[name] for name in (*ids, *dimensions)} | {"ds": ds})
+    events = real_rows(shared, name, dict.fromkeys([*ids, *dimensions], "string"), f"{year}1101")
+    for row in events.to_pylist():
+        days[row["ds"]].append(row)
     with Warehouse(fast=True, settings={}) as warehouse:
-        warehouse.load("events", [row for rows in days.values() for row in rows], partition="ds")
+        warehouse.load("events", events, partition="ds")
         jobs.run(described, warehouse, start=f"{year}1120", end=last)
         jobs.run(described, warehouse, start=f"{year}1101", end=f"{year}1119")
         rows = published_rows(warehouse, described)

@@ -64,9 +64,8 @@ def test_no_day_precedes_since(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
-def test_a_day_keeps_the_windows_that_it_was_published_with(open_shop, scheduled):
-    shop = open_shop(*DAYS, rollup={"windows": [1, 2]})
-    shop.run(0, 2)
+def test_a_day_keeps_the_windows_that_it_was_published_with(shop_after, scheduled):
+    shop = shop_after([(0, 2)], *DAYS, rollup={"windows": [1, 2]})
     shop.job = job(rollup={"windows": [3]})
     assert list(shop.audit(2).days) == ["stored"]
     assert shop.audit(2).ok
