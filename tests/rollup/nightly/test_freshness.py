@@ -274,7 +274,7 @@ def test_printed_steps_fail_on_a_changed_day_of_a_query(open_shop):
     shop = open_shop([1], [2], [3], source={"table": None, "query": query}, rollup=PLAIN)
     shop.run(0, 1)
     shop.put(0, [1, 11])
-    with pytest.raises(McbitmapError, match="The source has changed"):
+    with pytest.raises(McbitmapError, match="has changed"):
         shop.execute(2)
     shop.assert_exact()
     shop.execute(0)
@@ -353,7 +353,7 @@ def test_every_metric_and_a_merged_month_follow_late_rows():
         shop.note([days[3], days[5]])
         shop.assert_exact(days[:6])
         shop.put(0, [sales.sale(0), sales.sale(6)])
-        with pytest.raises(McbitmapError, match="The source has changed"):
+        with pytest.raises(McbitmapError, match="has changed"):
             printed_night(6)
         # The others are those that the printed steps stored, with no stamps.
         assert shop.run(6).stored_again == [days[0], days[3], days[5]]

@@ -168,7 +168,7 @@ def test_another_layout(shop_after, change):
     changed = job(**change)
     for steps in (["stage"], ["publish"]):
         stops(shop, "stored under another|RB_DESERIALIZE", 1, *steps, described=changed)
-    stops(shop, "not staged for this job file", 1, "store", described=changed)
+    stops(shop, "not staged in .* for this job file", 1, "store", described=changed)
     with pytest.raises(McbitmapError, match=r"stored under another|RB_DESERIALIZE"):
         read(shop, 0, 1, changed)
     with pytest.raises(McbitmapError, match="stored under another"):
@@ -213,8 +213,8 @@ def test_a_day_that_cannot_come_back_can_be_declared_never_run(open_shop):
 def test_guards_fire_on_empty_input(open_shop):
     shop = open_shop([], source={"where": "country = 'uk'"})
     shop.execute(0, "create")
-    stops(shop, "has no rows on the days asked for", 0)
-    stops(shop, "not staged", 2, "store")
+    stops(shop, f"has no rows for {day(0)}", 0)
+    stops(shop, f"no list of days for {day(2)}", 2, "store")
 
     shop = open_shop([1], source={"allow_empty_days": True})
     shop.run(0)

@@ -141,7 +141,7 @@ def test_nothing_is_evaluated_on_rows_that_its_condition_excludes(warehouse):
     (row,) = night(warehouse, described)
     assert (row["numbers"], row["found"], row["total"]) == (2, 3, 4)
     assert jobs.audit(described, warehouse, day(0)).ok
-    with pytest.raises(InputError, match="only on the rows that its metrics count"):
+    with pytest.raises(InputError, match="only for the rows that its metrics count"):
         jobs.audience(described, warehouse, "last day", day(0))
 
 

@@ -232,3 +232,23 @@ def test_a_plan_is_utf_8_in_any_locale(tmp_path):
     (tmp_path / "job.toml").write_text(text, encoding="utf-8")
     printed = CliRunner(charset="gbk").invoke(main, ["plan", str(tmp_path / "job.toml")])
     assert "`城市`".encode() in printed.stdout_bytes
+
+
+def test_the_remedy_for_a_column_that_changed_type_keeps_the_stored_days():
+    def counted(table):
+        source = {"table": table, "recheck_days": 0}
+        return job(source=source, rollup={"dimensions": {}, "windows": [2]})
+
+    with Warehouse(fast=True) as warehouse:
+        warehouse.load("visits", [{"user_id": n, "ds": day(0)} for n in (1, 2)], partition="ds")
+        jobs.run(counted("visits"), warehouse, day(0))
+        warehouse.run(
+            "DROP TABLE visits; CREATE TABLE visits (user_id DECIMAL) PARTITIONED BY (ds STRING);"
+            f"INSERT INTO visits PARTITION (ds = '{day(1)}') VALUES (2BD), (3BD)"
+        )
+        with pytest.raises(InputError, match=r"visits\.user_id is DECIMAL.* a view .*-renamed"):
+            jobs.run(counted("visits"), warehouse, day(1))
+        warehouse.run("CREATE VIEW v AS SELECT CAST(user_id AS BIGINT) AS user_id, ds FROM visits")
+        jobs.run(counted("v"), warehouse, day(1), source_renamed=True)
+        found = warehouse.query(f"SELECT user_id_uv FROM shop_uv WHERE ds = '{day(1)}'")
+        assert found.to_pylist() == [{"user_id_uv": 3}]
