@@ -97,7 +97,9 @@ class Execution:
             _complete(insert.query, statement)
             table = self._storage.get(insert.table)
             static = static_values(table, insert.partition)
-            if table.clustered and insert.overwrite and len(static) < len(table.partition_columns):
+            if not insert.overwrite:
+                table.check_appendable()
+            if table.clustered and len(static) < len(table.partition_columns):
                 raise InputError(
                     f"{table.name} is clustered, so it takes no dynamic partition. Give each "
                     "partition column a value."

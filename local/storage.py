@@ -159,8 +159,6 @@ class Storage:
     def write(self, table: Table, static: Partition, query: str, *, overwrite: bool) -> int:
         """Store the query's rows, and count them. It gives every column but the static ones."""
         _check_writable(table)
-        if table.clustered and not overwrite:
-            raise InputError(f"{table.name} is clustered, so it takes only INSERT OVERWRITE.")
         name = segment_name(table.name)
         segment = duck.name(name)
         self.connection.execute(_create_segment(table, static, name))

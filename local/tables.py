@@ -72,6 +72,10 @@ class Table:
                 f"{self.name} has no column {column}.{did_you_mean(column, self.all_columns)}"
             )
 
+    def check_appendable(self) -> None:
+        if self.clustered:
+            raise InputError(f"{self.name} is clustered, so it takes only INSERT OVERWRITE.")
+
     def filled_partitions(self) -> set[Partition]:
         return {partition for segment in self.segments for partition in segment.partitions}
 

@@ -145,6 +145,7 @@ class Warehouse(ScriptRunner):
 
     def _append(self, table: str | TableName, rows: pa.Table) -> None:
         found, connection = self._storage.get(table), self._storage.connection
+        found.check_appendable()
         view = segment_name(found.name)
         with self._running(), self._storage.transaction():
             connection.register(view, rows)
