@@ -12,7 +12,7 @@ class McbitmapError(Exception):
     """Base class. The command line prints these without a traceback."""
 
 
-class InputError(McbitmapError):
+class InputError(McbitmapError, ValueError):
     """An argument, a file or a statement is wrong."""
 
 

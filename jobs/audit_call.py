@@ -21,7 +21,7 @@ from .freshness import compare_source
 from .job_file import JobLike
 from .live_job import LiveJob
 from .preflight import check_source, with_source_types
-from .state import for_question, read_state
+from .state import for_question, read_state, require_tables
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -60,13 +60,9 @@ def audit(
     job, typed, state = live.job, with_source_types(live), read_state(live)
     existing = state.schemas or {}
     tables = Tables.of(job, existing)
-    for table in (tables.bitmaps, tables.days, tables.result):
-        if table.name not in existing:
-            raise InputError(f"There is no table {table.name.plain}. Run the job first.")
-        if table.columns != existing[table.name].columns or regrouped(tables, state):
-            raise InputError(
-                f"The job file of {job.name} has changed since the last run. Run the job first."
-            )
+    require_tables(job, existing, tables.bitmaps, tables.days, tables.result)
+    if regrouped(tables, state):
+        raise InputError(f"The job file of {job.name} has changed. Run the job first.")
     dictionaries = {
         one.table.plain: live.ask(densify.audit(one))[0] if one.table in existing else None
         for one in job.dictionaries

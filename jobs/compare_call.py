@@ -115,14 +115,8 @@ class Trial:
         now, filling, sides = int(time.time()), Spent(), []
         with scratch_in(project) as scratch:
             for version in (old, new):
-                side = ProjectSide(
-                    project,
-                    scratch,
-                    version.catalog,
-                    now,
-                    is_original=version is old,
-                    on_step=self.on_step,
-                )
+                catalog = version.catalog
+                side = ProjectSide(catalog, version is old, self.on_step, project, scratch, now)
                 for step in version.earlier.steps:
                     side.run(step, parse_statement(step.sql))
                 filling, side.spent = filling + side.spent, Spent()
@@ -207,8 +201,9 @@ def _share_facts(old: Folder, new: Folder) -> None:
 
 def _version(folder: Folder, night: Night) -> Version:
     catalog = folder.catalog
-    if not night.day and "bizdate" not in {*night.variables, *catalog.variables}:
-        for node in (node for node in folder.nodes if "bizdate" in variable_names(node.sql)):
+    has_day = night.day or "bizdate" in {*night.variables, *catalog.variables}
+    for node in folder.nodes:
+        if not has_day and "bizdate" in variable_names(node.sql):
             raise InputError(f"{node.path} uses ${{bizdate}}: give the night, as --date 20240131.")
     if folder.is_one_script:
         return Version(catalog, {"": folder.nodes[0].script(catalog, night)})

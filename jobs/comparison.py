@@ -40,12 +40,14 @@ class Comparison:
 class OriginalFailsError(InputError): ...
 
 
+@dataclass
 class Side(ABC):
     """Nothing that runs here changes the user's tables, or the other side's."""
 
-    def __init__(self, catalog: Catalog, *, is_original: bool, on_step: OnStep | None) -> None:
-        self.catalog, self._is_original, self._on_step = catalog, is_original, on_step
-        self._written: set[str] = set()
+    catalog: Catalog
+    is_original: bool
+    on_step: OnStep | None
+    _written: set[str] = field(default_factory=set, init=False)
 
     @abstractmethod
     def _execute(self, step: Step, statement: statements.Statement) -> Rows | None: ...
@@ -69,25 +71,19 @@ class Side(ABC):
 
     def run(self, step: Step, statement: statements.Statement) -> Rows | None:
         """A query gives its rows. A target that only the DDL has is created first."""
-        version = "The original" if self._is_original else "The new version"
-        if self._on_step:
-            self._on_step(replace(step, name=f"{version}: {step.name}"))
+        version = "The original" if self.is_original else "The new version"
+        if self.on_step:
+            self.on_step(replace(step, name=f"{version}: {step.name}"))
         try:
             for table in map(self.catalog.full_name, statements.written_tables(statement)):
-                is_first_insert = (
-                    isinstance(statement, statements.Inserts) and table not in self._written
-                )
-                if (
-                    is_first_insert
-                    and not self.schema(table)
-                    and (known := self.catalog.find(table))
-                ):
+                is_first = isinstance(statement, statements.Inserts) and table not in self._written
+                if is_first and not self.schema(table) and (known := self.catalog.find(table)):
                     create = creation(table, known)
                     self._execute(create, parse_statement(create.sql))
                 self._written.add(table)
             return self._execute(step, statement)
         except McbitmapError as error:
-            failure = OriginalFailsError if self._is_original else InputError
+            failure = OriginalFailsError if self.is_original else InputError
             raise failure(f"{version} fails in {step.name}: {error}") from error
 
     def has_input(self, step: Step) -> bool:
@@ -119,7 +115,7 @@ def compare_nights(
     A table that only the new version makes is a means to its results, as are caches.
     """
     existed = {table for table in _written(new, after.catalog) if after.schema(table)}
-    first, second = _run(before, old, is_original=True), _run(after, new, is_original=False)
+    first, second = _run(before, old), _run(after, new)
     comparisons = []
     for key, (name, rows) in first.queries.items():
         if key in second.queries:
@@ -189,13 +185,13 @@ def column_change(old: Mapping[str, object], new: Mapping[str, object]) -> str:
     return "" if were == are else f"The columns were ({were}), and are ({are})."
 
 
-def _run(side: Side, scripts: Mapping[str, Script], *, is_original: bool) -> _Outcome:
+def _run(side: Side, scripts: Mapping[str, Script]) -> _Outcome:
     outcome = _Outcome()
     for path, script in scripts.items():
         queries = 0
         for step in script.steps:
             statement = parse_statement(step.sql)
-            is_fed = is_original and not is_cache(path) and side.has_input(step)
+            is_fed = side.is_original and not is_cache(path) and side.has_input(step)
             rows = side.run(step, statement)
             if is_cache(path):
                 continue

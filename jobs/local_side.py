@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from math import isclose, isnan
 from pathlib import Path
@@ -84,7 +84,7 @@ class Copies:
                 opened.settings |= catalog.in_force({})
                 if self.prepare:
                     self.prepare(opened)
-                yield LocalSide(opened, catalog, is_original=is_original, on_step=self.on_step)
+                yield LocalSide(catalog, is_original, self.on_step, opened)
 
 
 _OLD_TYPES = "Under the 1.0 types it differs. If the project has the 2.0 types, give --types 2.0."
@@ -96,22 +96,19 @@ def _under_old_types(comparison: Comparison) -> Comparison:
     return replace(comparison, difference=f"{_OLD_TYPES}\n{comparison.difference}")
 
 
+@dataclass
 class LocalSide(Side):
-    def __init__(
-        self, warehouse: Warehouse, catalog: Catalog, *, is_original: bool, on_step: OnStep | None
-    ) -> None:
-        super().__init__(catalog, is_original=is_original, on_step=on_step)
-        self._warehouse = warehouse
-        self._first_stamps: dict[str, dict[Partition, str] | None] = {}
+    warehouse: Warehouse
+    _first_stamps: dict[str, dict[Partition, str] | None] = field(default_factory=dict)
 
     def _execute(self, step: Step, statement: statements.Statement) -> pa.Table | None:
         for table in map(self.catalog.full_name, statements.written_tables(statement)):
             if table not in self._first_stamps:
                 self._first_stamps[table] = self._stamps(table)
-        return self._warehouse.execute(self._prepared(step, statement))
+        return self.warehouse.execute(self._prepared(step, statement))
 
     def _count(self, step: Step) -> int:
-        rows = self._warehouse.execute(self._prepared(step, parse_statement(step.sql)))
+        rows = self.warehouse.execute(self._prepared(step, parse_statement(step.sql)))
         return int(rows[0][0].as_py()) if rows else 0
 
     def _prepared(self, step: Step, statement: statements.Statement) -> Step:
@@ -119,7 +116,7 @@ class LocalSide(Side):
         for table in read_tables(statement, self.catalog):
             known = self.catalog.find(table)
             if known and known.view and not self.schema(table) and table not in self._written:
-                self._warehouse.execute(replace(creation(table, known), settings=step.settings))
+                self.warehouse.execute(replace(creation(table, known), settings=step.settings))
         edits = Edits(step.sql)
 
         def respelled(table: str) -> str | None:
@@ -135,14 +132,14 @@ class LocalSide(Side):
         name = self.catalog.full_name(table)
         if self.catalog.project and "." not in name:
             in_project = f"{self.catalog.project.lower()}.{name}"
-            return in_project if self._warehouse.schema(in_project) else name
+            return in_project if self.warehouse.schema(in_project) else name
         return name
 
     def _stamps(self, table: str) -> dict[Partition, str] | None:
-        return self._warehouse.modified(self._name(table)) if self.schema(table) else {}
+        return self.warehouse.modified(self._name(table)) if self.schema(table) else {}
 
     def schema(self, table: str) -> Schema | None:
-        return self._warehouse.schema(self._name(table))
+        return self.warehouse.schema(self._name(table))
 
     def changes(self, table: str) -> list[str]:
         if table not in self._first_stamps:
@@ -157,13 +154,13 @@ class LocalSide(Side):
         assert schema
         where = [condition] if schema.partition_columns else []
         query = render(Select(["*"], TableName.parse(self._name(table)), where=where))
-        return self._warehouse.execute(Step(table, query, settings_for(schema)))
+        return self.warehouse.execute(Step(table, query, settings_for(schema)))
 
     def compared(self, name: str, old: pa.Table, new: pa.Table) -> Comparison:
         differences = [column_change(*({f.name: f.type for f in t.schema} for t in (old, new)))]
         try:
             old, new = _levelled(old, new)
-            assert_same_rows(self._warehouse, new, old)
+            assert_same_rows(self.warehouse, new, old)
         except AssertionError as error:
             differences.append(str(error))
         return Comparison(name, len(old), "\n".join(filter(None, differences)))
@@ -171,14 +168,14 @@ class LocalSide(Side):
 
 def _levelled(old: pa.Table, new: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Floats that differ only in their last digits become one value."""
-    for position, (field, other) in enumerate(zip(old.schema, new.schema, strict=False)):
-        if pa.types.is_floating(field.type) and field.type == other.type:
-            tolerance = TOLERANCES["FLOAT" if field.type == pa.float32() else "DOUBLE"]
+    for position, (column, other) in enumerate(zip(old.schema, new.schema, strict=False)):
+        if pa.types.is_floating(column.type) and column.type == other.type:
+            tolerance = TOLERANCES["FLOAT" if column.type == pa.float32() else "DOUBLE"]
             sides = old[position].to_pylist(), new[position].to_pylist()
             level, levels = 0.0, {}
             for value in sorted({v for side in sides for v in side if v and not isnan(v)}):
                 level = levels[value] = level if isclose(value, level, rel_tol=tolerance) else value
-            arrays = [pa.array([levels.get(v, v) for v in side], field.type) for side in sides]
-            old = old.set_column(position, field, arrays[0])
+            arrays = [pa.array([levels.get(v, v) for v in side], column.type) for side in sides]
+            old = old.set_column(position, column, arrays[0])
             new = new.set_column(position, other, arrays[1])
     return old, new

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from ..core import InputError, McbitmapError, Runner, Schema, Script, Step, TableName, identifier
 from ..core.query import Select
 from ..core.render import render
+from ..core.settings import FULL_SCAN
 from ..dialect.catalog import Catalog
 from ..rollup.cache import BITMAPS, Need
 from ..rollup.cache.layout import ROW_COUNT
@@ -25,7 +26,6 @@ from ..workspace.scans import Scan
 from ..workspace.sizes import WHOLE, Extent, Shape, Sizes
 from ..workspace.tables import (
     EVERY_ROW,
-    FULL_SCAN,
     Partition,
     equal_to,
     partition_constant,

@@ -19,12 +19,10 @@ from ..core import InputError, McbitmapError, Schema, Step, TableName, identifie
 from ..core.layout import nested
 from ..core.query import Query, Raw, Select, UnionAll
 from ..core.render import render
-from ..core.runner import OnStep
 from ..core.settings import FULL_SCAN
 from ..deploy import Project
 from ..deploy.signals import cleanup_before_ending
 from ..dialect import statements
-from ..dialect.catalog import Catalog
 from ..dialect.parser import parse_statement
 from ..dialect.spans import source, span
 from ..local.assertions import difference_counts, differing_rows
@@ -108,28 +106,22 @@ class _Rows:
     schema: Schema
 
 
+@dataclass
 class ProjectSide(Side):
     """`spent` adds up what the service reports for the version's own statements."""
 
-    def __init__(
-        self,
-        project: Project,
-        scratch: Scratch,
-        catalog: Catalog,
-        now: int,
-        *,
-        is_original: bool,
-        on_step: OnStep | None,
-    ) -> None:
-        super().__init__(catalog, is_original=is_original, on_step=on_step)
-        self._project, self._scratch, self._now = project, scratch, now
+    project: Project
+    scratch: Scratch
+    now: int
+
+    def __post_init__(self) -> None:
         self._shadows: dict[str, _Shadow] = {}
-        self._views = catalog.for_script()  # it learns those that the night creates and drops
+        self._views = self.catalog.for_script()  # it learns those that the night creates or drops
         self.spent = Spent()
 
     def _execute(self, step: Step, statement: statements.Statement) -> _Rows | None:
         if isinstance(statement, statements.Query):
-            table = self._scratch.name("query")
+            table = self.scratch.name("query")
             sql = self._redirected(step, statement)
             self._spend(step, statement, f"CREATE TABLE {table} LIFECYCLE 1 AS\n{sql}")
             return _Rows(Select([], TableName.parse(table)), self._existing(table))
@@ -149,14 +141,14 @@ class ProjectSide(Side):
     def _insert(self, step: Step, statement: statements.Inserts) -> None:
         sql = self._redirected(step, statement)
         shadows = [self._shadow(insert.table) for insert in statement.inserts]
-        stamps = [self._project.modified(shadow.scratch) or {} for shadow in shadows]
+        stamps = [self.project.modified(shadow.scratch) or {} for shadow in shadows]
         self._spend(step, statement, sql)
         for insert, shadow, earlier in zip(statement.inserts, shadows, stamps, strict=True):
             schema = self._existing(shadow.scratch)
             written = [equal_to(schema, insert.partition)]
             if None in insert.partition.values():
-                later = self._project.modified(shadow.scratch) or {}
-                listed = (tuple(one.values()) for one in self._project.partitions(shadow.scratch))
+                later = self.project.modified(shadow.scratch) or {}
+                listed = (tuple(one.values()) for one in self.project.partitions(shadow.scratch))
                 new = [
                     one for one in listed if one not in earlier or earlier[one] != later.get(one)
                 ]
@@ -178,9 +170,9 @@ class ProjectSide(Side):
                 clause = source(spec)
                 gone.append(clause)
             sql = f"ALTER TABLE {shadow.scratch} DROP IF EXISTS PARTITION ({clause})"
-            self._project.execute(replace(step, sql=sql))
+            self.project.execute(replace(step, sql=sql))
         if not statement.partitions:
-            self._project.execute(replace(step, sql=f"TRUNCATE TABLE {shadow.scratch}"))
+            self.project.execute(replace(step, sql=f"TRUNCATE TABLE {shadow.scratch}"))
             gone = [EVERY_ROW]
         shadow.hidden += gone
         shadow.changed += gone
@@ -189,30 +181,28 @@ class ProjectSide(Side):
         if isinstance(statement, statements.RenameTable):
             shadows = [self._shadow(statement.table), self._shadow(statement.to)]
             sql = f"ALTER TABLE {shadows[0].scratch} RENAME TO {shadows[1].scratch}"
-            self._project.execute(replace(step, sql=sql))
+            self.project.execute(replace(step, sql=sql))
             shadows[1].changed.append(EVERY_ROW)
             return
         sql, shadow = self._redirected(step, statement), self._shadow(statement.table)
-        is_new = not self._project.schema(shadow.scratch)
+        is_new = not self.project.schema(shadow.scratch)
         self._spend(step, statement, sql)
         if is_new or isinstance(statement, statements.DropTable):
             shadow.hidden.append(EVERY_ROW)
             shadow.changed.append(EVERY_ROW)
         if is_new and isinstance(statement, statements.CreateTable):
             # In case this process is killed before it can drop the table.
-            self._project.execute(
-                replace(step, sql=f"ALTER TABLE {shadow.scratch} SET LIFECYCLE 1")
-            )
+            self.project.execute(replace(step, sql=f"ALTER TABLE {shadow.scratch} SET LIFECYCLE 1"))
 
     def _spend(self, step: Step, statement: statements.Statement, sql: str) -> None:
         for table in statements.written_tables(parse_statement(sql)):
-            if table not in self._scratch.kinds:
+            if table not in self.scratch.kinds:
                 raise InputError(f"It would write {table}, which is not a scratch table.")
         redirected = Step(step.name, sql, step.settings)
         if not statements.query_trees(statement):
-            self._project.execute(redirected)
+            self.project.execute(redirected)
             return
-        used = self._project.metered(redirected)
+        used = self.project.metered(redirected)
         complexity = Reading.of(statement, self._views).complexity
         self.spent += (
             Spent.of(used.cpu_seconds, used.input_bytes, complexity)
@@ -222,18 +212,18 @@ class ProjectSide(Side):
 
     def _key(self, table: str) -> str:
         name = self.catalog.full_name(table)
-        return name.removeprefix(f"{self._project.schema_name or 'default'}.")
+        return name.removeprefix(f"{self.project.schema_name or 'default'}.")
 
     def _shadow(self, table: str) -> _Shadow:
         """The scratch table starts empty, and exists if the real one does."""
         key = self._key(table)
         if key not in self._shadows or not self._shadows[key].scratch:
-            real = None if key in self._shadows else self._project.schema(key)
-            scratch = self._scratch.name(key)
+            real = None if key in self._shadows else self.project.schema(key)
+            scratch = self.scratch.name(key)
             self._shadows[key] = _Shadow(scratch, [] if real else [EVERY_ROW])
             if real:
                 sql = f"CREATE TABLE {scratch} LIKE {TableName.parse(key)} LIFECYCLE 1"
-                self._project.execute(Step(f"stand in for {table}", sql, settings_for(real)))
+                self.project.execute(Step(f"stand in for {table}", sql, settings_for(real)))
         return self._shadows[key]
 
     def _redirected(self, step: Step, statement: statements.Statement, place: str = "") -> str:
@@ -248,7 +238,7 @@ class ProjectSide(Side):
                 edits.replace(span(call), literal(self._last_partition(table)))
         rename_reads(statement, edits, read)
         rename_writes(statement, edits, lambda table: self._shadow(table).scratch)
-        stop_clock(statement, edits, self._now)
+        stop_clock(statement, edits, self.now)
         return edits.text()
 
     def _relation(self, table: str, step: Step) -> str:
@@ -257,19 +247,19 @@ class ProjectSide(Side):
         view, schema = self._views.view(table), self._views.find(table)
         if schema and isinstance(view, statements.Query):
             behind = [key, *map(self._key, read_tables(view, self._views))]
-            if self._shadows.keys().isdisjoint(behind) and self._project.schema(table):
+            if self._shadows.keys().isdisjoint(behind) and self.project.schema(table):
                 return str(name)
             place = self.catalog.full_name(table).rpartition(".")[0]
             query = self._redirected(replace(step, sql=schema.view), view, place)
-            stand_in = self._scratch.name(key, "VIEW")
+            stand_in = self.scratch.name(key, "VIEW")
             create = creation(stand_in, replace(schema, view=query))
-            self._project.execute(replace(create, settings=step.settings))
+            self.project.execute(replace(create, settings=step.settings))
             return stand_in
         shadow = self._shadows.get(key)
         if not shadow or not (shadow.hidden or shadow.changed):
             return str(name)
         if EVERY_ROW in shadow.hidden:
-            return shadow.scratch or self._scratch.name(key)
+            return shadow.scratch or self.scratch.name(key)
         kept = Select(
             ["*"], name, where=[f"NOT ({any_of(shadow.hidden)})"] if shadow.hidden else []
         )
@@ -285,26 +275,26 @@ class ProjectSide(Side):
         return str(last)
 
     def _existing(self, table: str) -> Schema:
-        if schema := self._project.schema(table):
+        if schema := self.project.schema(table):
             return schema
         real = next(name for name, shadow in self._shadows.items() if shadow.scratch == table)
         raise InputError(f"There is no table {real}.")
 
     def _query(self, query: Query, schema: Schema, tail: str = "") -> pa.Table:
-        rows = self._project.execute(Step("compare", render(query) + tail, settings_for(schema)))
+        rows = self.project.execute(Step("compare", render(query) + tail, settings_for(schema)))
         assert rows is not None
         return rows
 
     def _count(self, step: Step) -> int:
         sql = self._redirected(step, parse_statement(step.sql))
-        rows = self._project.execute(Step(step.name, sql, {**step.settings, **FULL_SCAN}))
+        rows = self.project.execute(Step(step.name, sql, {**step.settings, **FULL_SCAN}))
         return int(rows[0][0].as_py()) if rows else 0
 
     def schema(self, table: str) -> Schema | None:
         shadow = self._shadows.get(self._key(table))
         if shadow and not shadow.scratch:
             return self._views.find(table)
-        return self._project.schema(shadow.scratch if shadow else table)
+        return self.project.schema(shadow.scratch if shadow else table)
 
     def changes(self, table: str) -> list[str]:
         shadow = self._shadows.get(self._key(table))
@@ -315,7 +305,7 @@ class ProjectSide(Side):
         if not schema:
             raise InputError(f"There is no table {table}.")
         relation = self._relation(table, Step(table, "", settings_for(schema)))
-        if schema.view and relation in self._scratch.kinds:
+        if schema.view and relation in self.scratch.kinds:
             schema = self._existing(relation)
         where = [condition] if schema.partition_columns else []
         return _Rows(Select([], Raw(f"{relation} t"), where=where), schema)

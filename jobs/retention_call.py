@@ -9,7 +9,7 @@ from ..core import InputError, Runner, Script, TableName
 from ..core.runner import OnStep
 from ..core.text import BIZDATE
 from ..rollup.nightly import Day, Period
-from ..rollup.retention.query import Retention, parse_offsets
+from ..rollup.retention import Retention, parse_offsets
 from .job_file import JobLike, read_job
 from .state import days_run, for_question, refuse_changed
 
@@ -73,12 +73,10 @@ def _question(
     offsets: Offsets,
     *,
     date: Day | None = None,
-    new: bool = False,
-    within: bool = False,
     by: str | Iterable[str] = (),
     id: str | None = None,
     returning: str | None = None,
-    missing_as_empty: bool = False,
+    **flags: bool,
 ) -> Retention:
     job, listed = read_job(job), parse_offsets(offsets)
     scheduled = (start, end) == (BIZDATE, BIZDATE)
@@ -87,15 +85,4 @@ def _question(
     cohort = job.find_set(id or (job.id_of(returns).column if returns else None))
     back = listed[-1] if start is None else 0
     dimensions = job.find_dimensions(by)
-    return Retention(
-        job,
-        cohort,
-        returns or cohort,
-        period,
-        back,
-        listed,
-        dimensions,
-        new,
-        within,
-        missing_as_empty,
-    )
+    return Retention(job, cohort, returns or cohort, period, back, listed, dimensions, **flags)

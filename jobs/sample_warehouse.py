@@ -16,7 +16,7 @@ from ..workspace.hints import Hints
 from ..workspace.made_up import Pool, Row, made_up_rows, staged_columns
 from ..workspace.nodes import is_cache
 from ..workspace.scans import Scan, scans
-from ..workspace.tables import all_columns, creation, settings_for
+from ..workspace.tables import creation, settings_for
 from .calculator import LocalCalculator, stage
 
 _STAGE = "mcbitmap_made_up"
@@ -34,7 +34,7 @@ def fill(
                 Pool(
                     hints.of(table, c), t, levels.index(c) if c in levels else None, day, calculator
                 )
-                for c, t in all_columns(schema).items()
+                for c, t in schema.all_columns.items()
             ]
             warehouse.execute(creation(table, schema))
             _store(
@@ -81,7 +81,7 @@ def _survey(
 
 
 def _store(warehouse: Runner, table: str, schema: Schema, rows: list[Row]) -> None:
-    types = all_columns(schema)
+    types = schema.all_columns
     select = Select(staged_columns(types.values()), TableName.parse(_STAGE))
     levels = list(map(identifier, schema.partition_columns))
     insert = render(Insert(TableName.parse(table), select, levels))

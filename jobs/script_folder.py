@@ -50,7 +50,8 @@ class Folder:
         return self.place.is_file() and not _is_package(self.place)
 
     def check_all_read(self) -> None:
-        for path, reason in self.unread.items():
+        if self.unread:
+            path, reason = next(iter(self.unread.items()))
             raise InputError(f"{self.place if self.is_one_script else self.place / path}: {reason}")
 
     @cached_property
@@ -112,10 +113,11 @@ def _read_cache(folder: Folder, node: Node, described: bytes) -> dict[str, str]:
     """Gives its parameters. A node that was edited by hand is run as it stands."""
     try:
         keys = json.loads(described)
-        cache = Cache.from_json(json.dumps(keys["cache"]))
+        definition = json.dumps(keys["cache"])
         parameters = {str(name): str(value) for name, value in keys["parameters"].items()}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"The .json file beside it is damaged ({error}). Build again.") from None
+    cache = Cache.from_json(definition)
     if canonical(node.sql) == canonical(str(cache.refresh())):
         folder.caches[node.path] = cache
     return parameters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from ..core import InputError, Runner, Schema, Step, TableName, literal
@@ -12,7 +12,7 @@ from ..core.runner import OnStep
 from ..densify.batches import is_sealed
 from ..rollup.columns import GROUPING_NAMES
 from ..rollup.freshness import Seen, Verdict
-from ..rollup.nightly import Period
+from ..rollup.nightly import Job, Period
 from ..rollup.nightly.description.periods import EARLIEST, add_days, listed_periods
 from ..rollup.nightly.description.source import IS_SEEN
 from ..rollup.nightly.steps.work import refuse_dropped
@@ -120,23 +120,26 @@ def _existing_tables(live: LiveJob) -> dict[TableName, Schema]:
     return found
 
 
-def days_run(live: LiveJob) -> set[str]:
-    """For a question. A job that has not run here as its file now stands is refused."""
-    job, schemas = live.job, _existing_tables(live)
-    days = job.table("days")
-    if days not in schemas or job.table("bitmaps") not in schemas:
-        raise InputError(
-            f"The job {job.name} has never run here: there is no table {days.plain} with its "
-            "bitmaps. Use mcbitmap run first."
-        )
-    tables = Tables.of(job, schemas)
-    for table in (tables.bitmaps, tables.days):
+def require_tables(job: Job, schemas: Mapping[TableName, Schema], *tables: Table) -> None:
+    """A job that has not run here as its file now stands is refused."""
+    for table in tables:
+        if table.name not in schemas:
+            raise InputError(
+                f"There is no table {table.name.plain}, so the job {job.name} has never run here, "
+                "or its tables were dropped. Run the job first."
+            )
         if added := table.columns.keys() - schemas[table.name].columns.keys():
             raise InputError(
                 f"{table.name.plain} has no column {min(added)} yet: the job file has changed "
-                "since the last run. Use mcbitmap run first."
+                "since the last run. Run the job first."
             )
-    return {part["ds"] for part in live.runner.partitions(days) if part["ds"].isdigit()}
+
+
+def days_run(live: LiveJob) -> set[str]:
+    schemas = _existing_tables(live)
+    tables = Tables.of(live.job, schemas)
+    require_tables(live.job, schemas, tables.days, tables.bitmaps)
+    return {part["ds"] for part in live.runner.partitions(tables.days.name) if part["ds"].isdigit()}
 
 
 def require_days(live: LiveJob, needed: Iterable[str], advice: str) -> None:

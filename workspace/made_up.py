@@ -19,7 +19,6 @@ from ..dialect.parser import parse_types
 from ..dialect.types import family, spelled
 from .hints import Hint
 from .scans import Filter, Scan
-from .tables import all_columns
 
 Row = tuple[str | None, ...]
 
@@ -94,7 +93,7 @@ def made_up_rows(
     schema: Schema, pools: Sequence[Pool], scans: Iterable[Scan], calculator: Calculator, seed: str
 ) -> list[Row]:
     """`pools` has one for each column, and so has each row."""
-    random, typed = Random(seed), list(all_columns(schema).items())
+    random, typed = Random(seed), list(schema.all_columns.items())
     everything = [pool.values for pool in pools]
     rows: list[Row] = []
 

@@ -4,17 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ..core import Schema, Step, TableName, identifier, literal
-from ..core.settings import DECIMAL_SETTINGS, TYPE_SETTINGS
+from ..core.settings import DECIMAL_SETTINGS, FULL_SCAN, TYPE_SETTINGS
 from ..dialect.types import family
 
 Partition = tuple[str, ...]  # its values, or its first few. An unpartitioned table has one, `()`.
 
-FULL_SCAN = {"odps.sql.allow.fullscan": "true"}
 EVERY_ROW = "TRUE"
-
-
-def all_columns(schema: Schema) -> dict[str, str]:
-    return {**schema.columns, **schema.partition_columns}
 
 
 def settings_for(schema: Schema) -> dict[str, str]:

@@ -45,7 +45,7 @@ class Store(ABC):
 
     def __init__(self, table: str, schema: Schema, day: str) -> None:
         self.table, self.schema, self.day = table, schema, day
-        self.types = {**schema.columns, **schema.partition_columns}
+        self.types = schema.all_columns
 
     @abstractmethod
     def keeps(self, column: str) -> bool:

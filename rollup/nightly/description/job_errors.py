@@ -28,18 +28,6 @@ class Section(BaseModel):
         return given
 
 
-def converted_by(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Has pydantic say where a value that `convert` refuses stands."""
-
-    def validate(value: Any) -> Any:
-        try:
-            return convert(value)
-        except InputError as error:
-            raise ValueError(str(error)) from error
-
-    return validate
-
-
 def checked_by(check: Callable[[Any], object]) -> AfterValidator:
     """Keeps a value that `check` accepts."""
 
@@ -47,7 +35,7 @@ def checked_by(check: Callable[[Any], object]) -> AfterValidator:
         check(value)
         return value
 
-    return AfterValidator(converted_by(checked))
+    return AfterValidator(checked)
 
 
 def explained(error: ValidationError) -> InputError:

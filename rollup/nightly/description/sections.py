@@ -15,7 +15,7 @@ from ....core.text import VARIABLE
 from ....dialect.lexer import code, expression
 from ....dialect.script import statement_spans
 from ...measure import Measure
-from .job_errors import Section, checked_by, converted_by
+from .job_errors import Section, checked_by
 from .periods import EARLIEST, parse_day
 from .windows import MAX_WINDOWS, parse_window
 
@@ -81,13 +81,13 @@ Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(_unquoted)]
 
 class Source(Section):
     table: Table | None = None
-    query: Annotated[str, AfterValidator(converted_by(_query))] | None = None
+    query: Annotated[str, AfterValidator(_query)] | None = None
     date_column: Name = "ds"
     where: Sql | None = None
     allow_empty_days: bool = False
     recheck_days: Annotated[int, Field(strict=True, ge=0, le=LONGEST_LIFECYCLE)] | None = None
     columns: dict[Name, Annotated[str, Lower]] = Field(default_factory=dict)
-    since: Annotated[str, BeforeValidator(converted_by(parse_day))] = EARLIEST
+    since: Annotated[str, BeforeValidator(parse_day)] = EARLIEST
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -156,7 +156,7 @@ class Metric(Section):
     max: Sql | None = None
     formula: Sql | None = None
     where: Sql | None = None
-    type: Annotated[str, AfterValidator(converted_by(_number_type))] | None = None
+    type: Annotated[str, AfterValidator(_number_type)] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -207,7 +207,7 @@ class Metric(Section):
 class Rollup(Section):
     dimensions: dict[Name, Dimension] = Field(default_factory=dict)
     grouping: str | tuple[tuple[str, ...], ...] = "cube"
-    windows: tuple[Annotated[int | str, BeforeValidator(converted_by(parse_window))], ...] = (1,)
+    windows: tuple[Annotated[int | str, BeforeValidator(parse_window)], ...] = (1,)
     partial_windows: bool = False
     statement_days: Annotated[Count, Field(le=LONGEST_LIFECYCLE)] = 1
 

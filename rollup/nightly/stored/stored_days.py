@@ -21,6 +21,7 @@ from .marks import altered_batches, misfit_fault
 from .old_formats import adopted_misfits, other_format, recorded_layout, same_layout
 
 STORED, EXPIRED, UNCHECKED, OTHER_LAYOUT = "stored", "expired", "unchecked", "other layout"
+_WHOLE_DAY = ("`ds`", "`id_column`", "`shard`", "`day_ids` AS `ids`")
 _ALL_DAYS = ALL_DAYS.condition()
 
 
@@ -47,8 +48,7 @@ class StoredDays:
     def totals(self, of: str, days: Condition) -> WithStep:
         """`ds`, `shard` and `ids`. A shard with no IDs may have no row."""
         self._require_set(of, days)
-        columns = ["`ds`", "`id_column`", "`shard`", "`day_ids` AS `ids`"]
-        query = self._bitmaps(columns, days, *rows_of("total", [of]))
+        query = self._bitmaps(_WHOLE_DAY, days, *rows_of("total", [of]))
         return WithStep("stored_totals", f"Each day's {of}, over all dimensions.", query)
 
     def cells(self, of: str, days: Condition, dimensions: Sequence[str]) -> WithStep:
@@ -67,8 +67,7 @@ class StoredDays:
         They are kept beside the records, which outlive the bitmaps' lifecycle.
         """
         names = ", ".join(dict.fromkeys(map(literal, sets)))
-        columns = ["`ds`", "`id_column`", "`shard`", "`day_ids` AS `ids`"]
-        query = self._select(columns, "days", days, f"`id_column` IN ({names})")
+        query = self._select(_WHOLE_DAY, "days", days, f"`id_column` IN ({names})")
         return WithStep("stored_history", "Who was seen on each day. This never expires.", query)
 
     def history(self, of: str, days: Condition) -> WithStep:

@@ -9,19 +9,19 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...core import InputError, Script, Step, TableName, identifier, literal
-from ...core.names import Names
-from ...core.query import Join, Select, UnionAll, Values, WithStep
-from ...core.render import render
-from ...core.settings import UNLIMITED_ORDER
-from ..columns import RETENTION
-from ..merging import merged
-from ..newcomers import less_seen, seen_before
-from ..nightly import EARLIEST, Job, Period
-from ..nightly.description.periods import add_days, add_days_sql, shifted
-from ..nightly.stored.stored_days import StoredDays
-from ..nightly.stored.tables import Table, refuse_own
-from ..stretches import split_interval, unions
+from ..core import InputError, Script, Step, TableName, identifier, literal
+from ..core.names import Names
+from ..core.query import Join, Select, UnionAll, Values, WithStep
+from ..core.render import render
+from ..core.settings import UNLIMITED_ORDER
+from .columns import RETENTION
+from .merging import merged
+from .newcomers import less_seen, seen_before
+from .nightly import EARLIEST, Job, Period
+from .nightly.description.periods import add_days, add_days_sql, shifted
+from .nightly.stored.stored_days import StoredDays
+from .nightly.stored.tables import Table, refuse_own
+from .stretches import split_interval, unions
 
 MAX_COHORTS = 1000
 MAX_OFFSETS = 200  # each may add a range to a filter, and MaxCompute allows 256 conditions
@@ -61,9 +61,9 @@ class Retention:
     back: int
     offsets: tuple[int, ...]
     by: tuple[str, ...]
-    new: bool
-    within: bool
-    missing_as_empty: bool
+    new: bool = False
+    within: bool = False
+    missing_as_empty: bool = False
 
     def __post_init__(self) -> None:
         limit = min(MAX_COHORTS, MAX_PAIRS // len(self.offsets))

@@ -1,1 +1,0 @@
-"""SQL that counts how many of each day's IDs came back."""
