@@ -80,7 +80,13 @@ class Provoked:
         """The guards of these steps that no fault has set off."""
         messages = re.findall(r"(?m)^ *'([^']*\.)'\n *\)", "\n".join(s.sql for s in steps))
         assert messages
-        return {text for text in messages if not any(text in error for error in self.errors)}
+        errors = unnamed("\n".join(self.errors))
+        return {text for text in messages if unnamed(text) not in errors}
+
+
+def unnamed(message):
+    """The same guard may have been set off on another day, or in another job."""
+    return re.sub(r"\d{8}|\w+_dictionary", "", message)
 
 
 def test_each_guard_of_a_night_stops_it(spark):
