@@ -17,8 +17,9 @@ class Names:
         """Takes every word of the text, since any of them may be a name."""
         self._taken.update(re.findall(r"\w+", sql.lower()))
 
-    def fresh(self, wanted: str) -> str:
-        """`wanted` if it is free, or else the first of `wanted_2`, `wanted_3` and so on that is."""
+    def fresh(self, *choices: str) -> str:
+        """The first free choice that is not empty, or else the last with `_2`, `_3` and so on."""
+        wanted = next((name for name in choices if name and name not in self), choices[-1])
         name, number = wanted, 1
         while name in self:
             number += 1

@@ -7,6 +7,7 @@ from typing import Self
 
 from sqlglot import exp
 
+from ..core.layout import indented
 from ..dialect import spans
 from ..dialect.lexer import Span, indentable, tokens
 
@@ -32,6 +33,18 @@ class Edits:
     def insert(self, position: int, text: str) -> None:
         """It comes after earlier insertions at that place, and ahead of text that starts there."""
         self._made.insert(self._after_insertions(position), (position, position, text))
+
+    def insert_lines(self, position: int, text: str) -> None:
+        """On lines of their own, indented as the position's line is."""
+        before, margin = self.line_before(position), self.margin(position)
+        block = f"{indented(text, margin)}\n{margin}"
+        if not before.strip() or self.text((position, position), with_end=True):
+            self.insert(position, block.removeprefix(margin))
+            return
+        blank = (position - len(before) + len(before.rstrip()), position)
+        if self.text(blank).isspace():  # or else something was inserted there
+            self.replace(blank, "")
+        self.insert(position, f"\n{block}")
 
     def text(self, span: Span | None = None, *, with_end: bool = False) -> str:
         """That part, as it now reads. Only `with_end` does it have what was inserted at its end."""

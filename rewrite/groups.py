@@ -1,19 +1,17 @@
 """A GROUP BY, as keys and sets of them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
-from math import prod
+from itertools import product
 
 from sqlglot import exp
 
 from ..core.limits import MAX_GROUPING_SETS
+from ..dialect.group_by import SETS, count_sets, grouping_sets, keys_in
 from ..dialect.lexer import folded
 from ..dialect.spans import clauses
 from ..rollup.grouping import MAX_DIMENSIONS
 from .forms import Forms
 from .trees import (
-    SETS,
     LeftAloneError,
     aliases,
     bare,
@@ -24,15 +22,13 @@ from .trees import (
     shown,
 )
 
-Sets = list[frozenset[int]]
-
 
 @dataclass(frozen=True)
 class Groups:
     """Each key and each grouping set, by the keys' forms."""
 
     keys: dict[int, exp.Expr]
-    sets: Sets
+    sets: list[frozenset[int]]
 
     @property
     def rolled(self) -> dict[int, exp.Expr]:
@@ -42,8 +38,24 @@ class Groups:
 
 
 def read_groups(select: exp.Expr, forms: Forms) -> Groups:
-    reader = _Reader(select, forms)
-    groups = Groups(reader.keys, reader.sets())
+    group = select.args.get("group") or exp.Group()
+    if count_sets(group) > MAX_GROUPING_SETS:
+        raise LeftAloneError(f"it has over {MAX_GROUPING_SETS:,} grouping sets")
+    resolver, form_of = _Resolver(select, group, forms), {}
+    keys: dict[int, exp.Expr] = {}
+    for written in keys_in(group):
+        key = bare(resolver.resolved(written))
+        if isinstance(key, exp.Placeholder):
+            raise LeftAloneError(f"{shown(key)} may stand for several keys")
+        form_of[id(written)] = forms(key)
+        keys.setdefault(forms(key), key)
+    sets = [frozenset(form_of[id(key)] for key in one) for one in grouping_sets(group)]
+    groups = Groups(keys, sets)
+    if group.args.get("grouping_sets"):  # GROUP BY a, b GROUPING SETS (...)
+        named = {form_of[id(key)] for part in group.expressions for key in keys_in(part)}
+        is_plain_list = not any(part.find(*SETS) for part in group.expressions)
+        if not is_plain_list or named != frozenset().union(*groups.sets):
+            raise LeftAloneError("GROUP BY and its GROUPING SETS name different keys")
     if len(set(groups.sets)) < len(groups.sets):
         raise LeftAloneError("a grouping set is repeated, and engines differ on what that gives")
     if select.args.get("group") and groups.sets == [frozenset()]:
@@ -62,58 +74,14 @@ def read_groups(select: exp.Expr, forms: Forms) -> Groups:
     return groups
 
 
-class _Reader:
-    def __init__(self, select: exp.Expr, forms: Forms) -> None:
-        self.keys: dict[int, exp.Expr] = {}
-        self._select, self._forms = select, forms
-        self._group: exp.Expr = select.args.get("group") or exp.Group(expressions=[])
-        self._aliases = aliases(select)
+class _Resolver:
+    def __init__(self, select: exp.Expr, group: exp.Expr, forms: Forms) -> None:
+        self._select, self._group, self._forms = select, group, forms
+        self._aliases, self._written = aliases(select), keys_in(group)
         read = clauses(select, "expressions", "joins", "where")
         self._source_columns = {folded(column.name) for column in columns(*read)}
-        self._written = list(_keys(self._group))
 
-    def sets(self) -> Sets:
-        group = self._group
-        if group.args.get("cube") or group.args.get("rollup"):  # GROUP BY a, b WITH CUBE
-            return self._subtotals(group.expressions, is_cube=bool(group.args.get("cube")))
-        sets = self._crossed(group.expressions)
-        if listed := group.args.get("grouping_sets"):  # GROUP BY a, b GROUPING SETS (...)
-            named, sets = sets, self._crossed(listed)
-            if named != [frozenset().union(*sets)]:
-                raise LeftAloneError("GROUP BY and its GROUPING SETS name different keys")
-        return sets
-
-    def _crossed(self, elements: list[exp.Expr]) -> Sets:
-        factors = [self._element(element) for element in elements]
-        _check_count(prod(map(len, factors)))
-        return [frozenset().union(*chosen) for chosen in product(*factors)]
-
-    def _element(self, node: exp.Expr) -> Sets:
-        node = bare(node)
-        if isinstance(node, exp.Cube | exp.Rollup):
-            return self._subtotals(node.expressions, is_cube=isinstance(node, exp.Cube))
-        if isinstance(node, exp.Tuple):
-            return self._crossed(node.expressions)
-        if isinstance(node, exp.GroupingSets):
-            sets: Sets = []
-            for part in node.expressions:
-                sets += self._element(part)
-                _check_count(len(sets))
-            return sets
-        key = bare(self._resolved(node))
-        if isinstance(key, exp.Placeholder):
-            raise LeftAloneError(f"{shown(key)} may stand for several keys")
-        self.keys.setdefault(self._forms(key), key)
-        return [frozenset([self._forms(key)])]
-
-    def _subtotals(self, elements: list[exp.Expr], *, is_cube: bool) -> Sets:
-        _check_count(2 ** len(elements) if is_cube else len(elements))
-        units = [frozenset().union(*self._element(element)) for element in elements]
-        sizes = range(len(units), -1, -1)
-        chosen = (c for n in sizes for c in (combinations(units, n) if is_cube else [units[:n]]))
-        return [frozenset().union(*one) for one in chosen]
-
-    def _resolved(self, key: exp.Expr) -> exp.Expr:
+    def resolved(self, key: exp.Expr) -> exp.Expr:
         """A position or an alias stands for its select item where nothing else would be valid."""
         if not (item := self._item(key)):
             return key
@@ -143,17 +111,3 @@ class _Reader:
             return True
         parts = node.iter_expressions()
         return type(node) is not exp.Column and all(self._is_grouped(p, keys) for p in parts)
-
-
-def _keys(node: exp.Expr) -> Iterator[exp.Expr]:
-    node = bare(node)
-    if isinstance(node, (exp.Group, exp.Tuple, *SETS)):
-        for part in node.iter_expressions():
-            yield from _keys(part)
-    else:
-        yield node
-
-
-def _check_count(sets: int) -> None:
-    if sets > MAX_GROUPING_SETS:
-        raise LeftAloneError(f"it has over {MAX_GROUPING_SETS:,} grouping sets")

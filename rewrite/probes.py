@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from ..dialect.group_by import SETS
 from ..dialect.parser import parse_statement
 from ..dialect.scopes import Scopes
 from ..dialect.spans import clauses, source
@@ -9,7 +10,7 @@ from ..dialect.statements import Inserts, find_all
 from .edits import Edits
 from .functions import UNREPEATABLE, built_in
 from .splice import rows_text
-from .trees import SETS, has_aggregate
+from .trees import has_aggregate
 
 
 def input_counts(sql: str) -> list[str]:

@@ -12,6 +12,7 @@ from ..dialect.lexer import Span
 from ..dialect.scopes import output_names
 from ..dialect.spans import body_span, clauses, source, span
 from .aggregation import Aggregation, Bits, Item, Meaning
+from .column_names import given_names
 from .edits import Edits, comments
 from .steps import Steps
 from .trees import SOURCE_CLAUSES, LeftAloneError, bare, clause_of
@@ -96,7 +97,8 @@ def _replace_uses(aggregation: Aggregation, step: str, edits: Edits) -> None:
         if not (is_bare_name and quoted(node.name).lower() == sql.lower()):
             edits.replace(span(node), sql)
             replaced[id(node)] = sql
-    for item, name in zip(select.expressions, map(quoted, output_names(select)), strict=True):
+    names = dict(enumerate(output_names(select))) | given_names(select)
+    for item, name in zip(select.expressions, map(quoted, names.values()), strict=True):
         sql = replaced.get(id(bare(item.unalias())), "")
         if sql.lower() == name.lower():
             edits.replace(span(item), name)

@@ -2,11 +2,10 @@
 
 from sqlglot import exp
 
-from ..core.layout import indented
 from ..core.names import Names
 from ..core.render import Renderer
 from ..dialect import statements
-from ..dialect.lexer import tokens
+from ..dialect.lexer import code, tokens
 from ..dialect.spans import clauses, span
 from .edits import Edits
 from .trees import SORT_CLAUSES, LeftAloneError
@@ -18,7 +17,7 @@ class Steps:
     def __init__(self, statement: statements.Statement, edits: Edits) -> None:
         self._statement, self.edits = statement, edits
         self._names = Names()
-        self._names.avoid(edits.original)
+        self._names.avoid(" ".join(word.text for word in code(edits.original)))
         self.renderer = self.own_renderer()
         # The steps, by the user's step that they precede or the WITH that they end.
         self._placed: dict[int, tuple[exp.Expr | None, list[str]]] = {}
@@ -41,7 +40,7 @@ class Steps:
             if isinstance(anchor, exp.With):
                 edits.insert(span(anchor)[1], f",\n{steps}")
             elif anchor:
-                self._insert_lines(self._above_comments(span(anchor)[0]), f"{steps},")
+                self.edits.insert_lines(self._above_comments(span(anchor)[0]), f"{steps},")
             else:
                 self._start_with(steps)
 
@@ -63,18 +62,7 @@ class Steps:
             # The vendor's grammar takes no WITH before a query that is all in brackets.
             self.edits.replace((start, start + 1), "")
             self.edits.replace((end - 1, end), "")
-        self._insert_lines(start, f"WITH\n{steps}")
-
-    def _insert_lines(self, position: int, text: str) -> None:
-        """On lines of their own."""
-        before, own_margin = self.edits.line_before(position), self.edits.margin(position)
-        block = f"{indented(text, own_margin)}\n{own_margin}"
-        if before.strip():
-            spaces = len(before) - len(before.rstrip())
-            self.edits.replace((position - spaces, position), "")
-            self.edits.insert(position, f"\n{block}")
-        else:
-            self.edits.insert(position, block.removeprefix(own_margin))
+        self.edits.insert_lines(start, f"WITH\n{steps}")
 
 
 def anchor_for(reader: exp.Expr, statement: statements.Statement) -> exp.Expr | None:

@@ -12,7 +12,6 @@ SORT_CLAUSES = ("order", "sort", "distribute", "cluster")
 LATER_CLAUSES = ("having", "qualify", "windows", *SORT_CLAUSES)
 TAIL_CLAUSES = (*SORT_CLAUSES, "limit", "offset")
 SOURCE_CLAUSES = ("from_", "joins", "laterals")
-SETS = (exp.Cube, exp.Rollup, exp.GroupingSets)
 RELATIONS = (exp.Table, exp.Subquery, exp.Lateral, exp.Values)
 _SOURCES = (exp.From, exp.Join, exp.SetOperation, exp.CTE, exp.Subquery)
 

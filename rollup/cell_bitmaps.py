@@ -16,19 +16,19 @@ def cell_bitmaps(
 ) -> WithStep:
     """The columns of `cell`, `id_column`, `shard`, `ids`, and the items of `totals`.
 
-    Each of `sets` is SQL for the name of a set that the row is in, or NULL. A NULL ID falls in
-    shard 0, so that a cell with no other still gets a row.
+    Each of `sets` is SQL for the name of a set that the row is in, or NULL. With none, there is no
+    `id_column`. A NULL ID falls in shard 0, so that a cell with no other still gets a row.
     """
-    name, item, views, kept = sets[0], f"{sets[0]} AS `id_column`", [], []
+    names, views, kept = [f"{name} AS `id_column`" for name in sets], [], []
     if len(sets) > 1:
-        name = item = "`id_column`"
         views, kept = [exploded(sets)], ["`id_column` IS NOT NULL"]
+        sets = names = ["`id_column`"]
     shard, ids = bitmaps.shard("`dense_id`"), bitmaps.build("`dense_id`")
-    items = [*cell, item, f"{shard} AS `shard`", f"{ids} AS `ids`", *totals]
+    items = [*cell, *names, f"{shard} AS `shard`", f"{ids} AS `ids`", *totals]
     return WithStep(
         "cell_bitmaps",
         "A bitmap of those numbers for each finest cell, cut into shards by range.",
-        Select(items, rows, joins=views, where=kept, group_by=[*cell, name, shard]),
+        Select(items, rows, joins=views, where=kept, group_by=[*cell, *sets, shard]),
     )
 
 

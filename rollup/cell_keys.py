@@ -104,16 +104,16 @@ class CellKeys:
         if not all(count.conditions for count in others):
             wanted = ()
         elif others and wanted:
-            wanted = (" OR ".join(f"({count.condition})" for count in counts.values()),)
+            wanted = (" OR ".join(_operand(count.condition) for count in counts.values()),)
         taker = replace(first, conditions=wanted)
-        key = self.keys[first.arguments] = [
-            self._add(column_name(argument) or "counted_key", taker.when_taken(argument))
-            for argument in first.arguments
-        ]
+        key = self.keys[first.arguments] = []
+        for argument in first.arguments:
+            own = column_name(argument)
+            key.append(self._add(taker.when_taken(argument), own, f"counted_{own or 'key'}"))
         for name, count in counts.items():
             tests = [f"{column} IS NOT NULL" for column in key]
             if others and count.conditions:
-                flag = self._share(f"in_{name}", f"IF({count.condition}, 1, 0)")
+                flag = self._share(f"IF({count.condition}, 1, 0)", f"in_{name}")
                 tests.insert(0, f"{flag} = 1")
                 if flag not in self.flags:
                     self.flags.append(flag)
@@ -126,15 +126,19 @@ class CellKeys:
         if total.conditions and not values:
             values = ("1",)
         taken = map(total.when_taken, values)
-        columns = [self._share(column_name(value) or f"for_{name}", value) for value in taken]
+        columns = [self._share(value, column_name(value), f"for_{name}") for value in taken]
         return total.call(*columns, *constants)
 
-    def _add(self, wanted: str, value: str) -> str:
-        name = self._names.fresh(wanted[:40])
+    def _add(self, value: str, *names: str) -> str:
+        name = self._names.fresh(*(name[:40] for name in names))
         self._values[name] = value
         return identifier(name)
 
-    def _share(self, wanted: str, value: str) -> str:
+    def _share(self, value: str, *names: str) -> str:
         if value not in self._shared:
-            self._shared[value] = self._add(wanted, value)
+            self._shared[value] = self._add(value, *names)
         return self._shared[value]
+
+
+def _operand(condition: str) -> str:
+    return condition if column_name(condition) else f"({condition})"

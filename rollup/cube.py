@@ -49,6 +49,10 @@ class Cells:
         """A total that was worked out whole has one value in each cell, which MAX picks."""
         return f"{self.totals[name].combiner or 'MAX'}({value or identifier(name)})"
 
+    def or_zero(self, count: str) -> str:
+        """A sum of counts is NULL for no input, where the count is 0."""
+        return f"COALESCE({count}, 0)" if self.may_be_empty else count
+
     def parts(self, source: Relation, values: Sequence[str], by: Sequence[str]) -> Select:
         """`values` and the totals for each cell of each set, split `by` some more columns."""
         return Select(
@@ -63,10 +67,10 @@ class Cells:
         if has_id and (self.grouping.dimensions or not self.may_be_empty):
             cell.append("`grouping_id`")
         items = list(cell)
-        for name, value in {**counts, **{n: self.combined(n) for n in self.totals}}.items():
-            is_count = name in counts or self.totals[name].function == "COUNT"
-            if is_count and self.may_be_empty:
-                value = f"COALESCE({value}, 0)"
+        items += [f"{value} AS {identifier(name)}" for name, value in counts.items()]
+        for name, total in self.totals.items():
+            value = self.combined(name)
+            value = self.or_zero(value) if total.function == "COUNT" else value
             items.append(f"{value} AS {identifier(name)}")
         added = Select(items, parts, group_by=cell)
         if self.own_sets:
@@ -77,7 +81,7 @@ class Cells:
                 added,
                 group_by=[f"GROUPING SETS (({', '.join(cell)}), ())"],
                 having=["GROUPING(`grouping_id`) = 0 OR COUNT(*) = 0"],
-                comment="The empty set gives a grand total only when there are no rows at all.",
+                comment="The set () and the HAVING only serve to give a grand total on no input.",
             )
         return added
 
@@ -96,17 +100,19 @@ def count_bitmaps(
     """The keys, dimensions, `grouping_id`, counts and totals of each cell of each set.
 
     `source` has the columns of `cells`, `id_column`, `shard`, `ids` and each total. `counts` maps
-    each distinct count to the `id_column` of its bitmaps. An ID must be in one shard only. With
-    `totals_source`, the totals are in rows of their own there, which no bitmap function sees.
+    each distinct count to the `id_column` of its bitmaps. A single count may map to nothing, and
+    then needs no `id_column`. An ID must be in one shard only. With `totals_source`, the totals are
+    in rows of their own there, which no bitmap function sees.
     """
     taken = Names([*cells.grouping.dimensions, *cells.totals])
     taken.avoid(" ".join(cells.keys))
     size = identifier(taken.fresh("in_shard"))
     counted = f"{bitmaps.count('`ids`')} AS {size}"
+    by = [] if "" in counts.values() else ["`id_column`"]
 
     def by_shard(cells: Cells, values: list[str]) -> Select:
         """So that even the grand total spreads over workers."""
-        parts = cells.parts(source, values, ["`id_column`"])
+        parts = cells.parts(source, values, by)
         return replace(parts, group_by=["`shard`", *parts.group_by])
 
     parts: Query = by_shard(cells, [counted])
@@ -115,16 +121,16 @@ def count_bitmaps(
         parts = UnionAll(
             [
                 by_shard(replace(cells, totals={}), [counted, *no_totals]),
-                cells.parts(totals_source, [f"0L AS {size}"], ["`id_column`"]),
+                cells.parts(totals_source, [f"0L AS {size}"], by),
             ]
         )
     shard_counts = WithStep(
         "shard_counts", "Unites the bitmaps for each grouping set, and counts each shard.", parts
     )
-    sums = {
-        name: f"SUM(IF(`id_column` = {literal(id_column)}, {size}, 0))"
-        for name, id_column in counts.items()
-    }
+    sums = {}
+    for name, id_column in counts.items():
+        part = f"IF(`id_column` = {literal(id_column)}, {size}, 0)" if by else size
+        sums[name] = cells.or_zero(f"SUM({part})")
     return WithStep(
         "counts", "Adds up the shards, which share no key.", cells.added(shard_counts, sums)
     )

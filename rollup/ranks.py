@@ -40,22 +40,27 @@ class Ranks:
             for arguments, columns in keys.keys.items()
             for argument, column in zip(arguments, columns, strict=True)
         ]
-        remainder = f"COALESCE(HASH({', '.join(hashed)}), 0) % {self.buckets}"
-        cell_keys = keys.step(f"({remainder} + {self.buckets}) % {self.buckets} AS `bucket`")
+        bucket = f"ABS(COALESCE(HASH({', '.join(hashed)}), 0) % {self.buckets})"
+        first, *others = keys.tests
+        if not others:  # a row that is not counted gets no number, so the bitmaps need no name
+            bucket = f"IF({keys.tests[first]}, {bucket}, NULL)"
+        cell_keys = keys.step(f"{bucket} AS `bucket`")
         partition, order = ", ".join([*keys.cells.keys, "`bucket`"]), ", ".join(keys.key_columns)
         rank = f"DENSE_RANK() OVER (PARTITION BY {partition} ORDER BY {order})"
         ranked = WithStep(
             "ranked",
             "Gives each key a small number of its own, which a bitmap can hold.",
-            Select(
-                ["*", f"CAST({rank} AS BIGINT) * {self.buckets} + `bucket` AS `dense_id`"],
-                cell_keys,
-            ),
+            Select(["*", f"{rank} * {self.buckets}L + `bucket` AS `dense_id`"], cell_keys),
         )
-        counts = {name: name for name in keys.tests}
-        return count_bitmaps(self.bitmaps, keys.cells, counts, self._cell_bitmaps(keys, ranked))
+        cells, bitmaps = keys.cells, self.bitmaps
+        if others:
+            counts, source = {name: name for name in keys.tests}, self._named_bitmaps(keys, ranked)
+        else:
+            counts = {first: ""}
+            source = cell_bitmaps(bitmaps, ranked, cells.columns, [], cells.combined_totals)
+        return count_bitmaps(bitmaps, cells, counts, source)
 
-    def _cell_bitmaps(self, keys: CellKeys, ranked: WithStep) -> WithStep:
+    def _named_bitmaps(self, keys: CellKeys, ranked: WithStep) -> WithStep:
         """A row goes to each count that it passes. Those of the first key all go somewhere."""
         cells, (first, *others) = keys.cells, keys.tests
         rest = UNCOUNTED
@@ -64,13 +69,11 @@ class Ranks:
             rest = f"IF({is_first_key}, {rest}, NULL)"
         id_column = f"IF({keys.tests[first]}, {literal(first)}, {rest})"
         names = [f"IF({keys.tests[name]}, {literal(name)}, NULL)" for name in others]
-        totals = cells.combined_totals
-        if others:
-            has_totals = f"`id_column` IN ({literal(first)}, {UNCOUNTED})"
-            totals = [
-                f"{cells.combined(name, f'IF({has_totals}, {column}, NULL)')} AS {column}"
-                for name, column in zip(cells.totals, map(identifier, cells.totals), strict=True)
-            ]
+        has_totals = f"`id_column` IN ({literal(first)}, {UNCOUNTED})"
+        totals = [
+            f"{cells.combined(name, f'IF({has_totals}, {column}, NULL)')} AS {column}"
+            for name, column in zip(cells.totals, map(identifier, cells.totals), strict=True)
+        ]
         return cell_bitmaps(self.bitmaps, ranked, cells.columns, [id_column, *names], totals)
 
 

@@ -12,6 +12,7 @@ from sqlglot import exp
 from ..dialect import statements
 from ..dialect.catalog import Catalog
 from ..dialect.depth import with_room
+from ..dialect.group_by import count_sets
 from ..rewrite.reading import read_statements
 from ..rollup.cost import Reading
 from .nodes import Node
@@ -69,21 +70,8 @@ def price_of(used: Iterable[Usage], sizes: Sizes, node: Node) -> Price:
 
 def _usage(line: int, tree: statements.Statement, catalog: Catalog) -> Usage:
     is_multi_insert = isinstance(tree, statements.Inserts) and tree.source is not None
-    sets = max(map(_grouping_sets, statements.find_all(tree, exp.Group)), default=1)
+    sets = max(map(count_sets, statements.find_all(tree, exp.Group)), default=1)
     writes = frozenset(map(catalog.full_name, statements.written_tables(tree)))
     return Usage(
         line, scans(tree, catalog), Reading.of(tree, catalog), sets, is_multi_insert, writes
     )
-
-
-def _grouping_sets(group: exp.Group) -> int:
-    count = 1
-    for part in group.iter_expressions():
-        keys = len(part.expressions) or len(group.expressions)  # WITH CUBE lists none
-        if isinstance(part, exp.Cube):
-            count *= 2**keys
-        elif isinstance(part, exp.Rollup):
-            count *= keys + 1
-        elif isinstance(part, exp.GroupingSets):
-            count *= keys
-    return count

@@ -1,11 +1,11 @@
 """GROUP BY, with CUBE, ROLLUP and GROUPING SETS."""
 
 from collections.abc import Iterable, Sequence
-from math import prod
 
 from sqlglot import exp
 
 from ...core import InputError, limits
+from ...dialect.group_by import count_sets
 from .expressions import translate
 from .refusals import refuse, reject
 from .scope import Scope
@@ -25,7 +25,7 @@ def group_by(group: exp.Expr, items: Sequence[exp.Expr], scope: Scope) -> exp.Gr
     for suffix in (*group.args.get("cube", ()), *group.args.get("rollup", ())):  # WITH CUBE
         elements = [type(suffix)(expressions=[element.copy() for element in elements])]
     limits.check(
-        prod(map(_count_sets, elements)),
+        count_sets(group),
         limits.MAX_GROUPING_SETS,
         "grouping sets",
         "List the ones that you need with GROUPING SETS.",
@@ -66,14 +66,6 @@ def keys(node: exp.Expr) -> Iterable[exp.Expr]:
 def written_keys(group: exp.Expr) -> tuple[exp.Expr, ...]:
     """Each key once, in the order of the text."""
     return tuple(dict.fromkeys(key.unnest() for key in keys(group)))
-
-
-def _count_sets(node: exp.Expr) -> int:
-    if isinstance(node, exp.Cube):
-        return 1 << len(node.expressions)
-    if isinstance(node, exp.Rollup):
-        return len(node.expressions) + 1
-    return sum(map(_count_sets, node.expressions)) if isinstance(node, exp.GroupingSets) else 1
 
 
 def check_grouped(group: exp.Group | None, outputs: list[exp.Expr], scope: Scope) -> bool:

@@ -55,7 +55,7 @@ def merge_joined(site: Site) -> None:
             except LeftAloneError as error:
                 site.decline(links[0].arm.candidate, error)
                 continue
-            site.add(scan, "joined subqueries")
+            site.add(scan, "joined subqueries", select)
             reader.read(site.steps.renderer.name(_Figures(scan, links).step(reader)))
             return
 

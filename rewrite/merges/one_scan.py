@@ -96,7 +96,7 @@ class OneScan:
             for name, measure in measures.items():
                 users.setdefault(measure, []).append(number)
                 if measure not in names:
-                    names[measure] = self.names.fresh(name)
+                    names[measure] = self.names.fresh(name, f"{name}_arm_{number + 1}")
         for measure, name in names.items():
             self._measures[name] = self._call(name, measure, users)
         for number, arm in enumerate(self.arms):
@@ -203,8 +203,7 @@ class OneScan:
 
     def _share(self, fallback: str, value: str) -> str:
         if value not in self._shared:
-            own_name = column_name(value)[:40]
-            name = self.names.fresh(own_name or fallback[:40])
+            name = self.names.fresh(column_name(value)[:40], fallback[:40])
             self._shared[value], self._row_values[name] = identifier(name), value
         return self._shared[value]
 
@@ -222,11 +221,14 @@ class OneScan:
             where=self._filters.where,
             hint=hint_text(first.args.get("hint")),
         )
-        comment = f"One scan for {len(self.arms)} SELECTs, which are its arms."
+        comment = (
+            f"One scan in place of {len(self.arms)} SELECTs, called arms and numbered in order."
+        )
         if not self._has_filler:
             return WithStep("arm_rows", comment, rows)
         filler = Select(
-            nulls, comment="Nothing counts this row. It gives a total a row on no input."
+            nulls,
+            comment="A filler row that is never counted, so that a total has a row on no input.",
         )
         return WithStep("arm_rows", comment, UnionAll([rows, filler]))
 
@@ -243,7 +245,9 @@ class OneScan:
                 where=[f"{ARM} IS NOT NULL"],
                 group_by=[ARM, *keys.values()],
             )
-            return WithStep("merged", "Each arm's groups, from a copy of each of its rows.", select)
+            return WithStep(
+                "merged", "Each arm's groups. A row is copied to each arm that takes it.", select
+            )
         grouping = self._grouping
         if grouping.dimensions:
             items.append(f"GROUPING_ID({', '.join(grouping.columns)}) AS {GRAIN}")

@@ -28,7 +28,7 @@ def merge_side_by_side(site: Site) -> None:
         ]
         for arms in site.gaining(group, figures):
             scan = OneScan(arms, group.partitions.picks)
-            site.add(scan, "subqueries side by side")
+            site.add(scan, "subqueries side by side", select)
             _read_figures(site, scan)
             return
 

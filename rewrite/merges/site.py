@@ -1,5 +1,6 @@
 """What a merge rule is told about one query, and how it changes the statement."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,16 +8,16 @@ from functools import cached_property
 from sqlglot import exp
 
 from ...core import InputError, Schema
-from ...core.layout import indented, lines, wrapped
-from ...core.query import Select
+from ...core.layout import lines
 from ...core.runner import SUBSCRIPTION
+from ...core.text import comment
 from ...dialect import statements
-from ...dialect.lexer import Span, folded
+from ...dialect.lexer import folded, tokens
 from ...dialect.scopes import Scopes, own_relations
-from ...dialect.spans import clauses
+from ...dialect.spans import clauses, span
 from ...rollup.cost import Reading, bill_factor
 from ..context import AUTO, Context
-from ..draft import Draft, Merge
+from ..draft import Draft, Merge, start_of
 from ..edits import Edits, comments
 from ..forms import Forms
 from ..rules.plain import check_cheap_totals
@@ -54,6 +55,9 @@ class Site:
         self.scopes, self.edits = Scopes(draft.tree, context.catalog.find), Edits(draft.sql)
         self._visible, self._copyable = draft.steps_at(query), draft.copyable_steps(query)
         self.merges: list[Merge] = []
+        # By where each merged arm ends: where the comments on its merge go, and its number.
+        self._arms_by_end: dict[int, tuple[int, int]] = {}
+        self._headings: dict[int, str] = {}
         self.declined: dict[int, str] = {}
 
     @cached_property
@@ -93,23 +97,23 @@ class Site:
     def decline(self, candidate: Candidate, reason: object) -> None:
         self.declined.setdefault(candidate.line, f"not merged, since {reason}")
 
-    def add(self, scan: OneScan, what: str) -> None:
+    def add(self, scan: OneScan, what: str, reader: exp.Expr, heading: str = "") -> None:
+        """`reader` is the user's query that will read the merge, below the comment `heading`."""
         arm_lines = [arm.candidate.line for arm in scan.arms]
         step = self.steps.renderer.name(scan.step)
+        self._headings[start_of(reader)] = comment(heading)
+        for number, arm in enumerate(scan.arms, 1):
+            self._arms_by_end[span(arm.candidate.place)[1]] = start_of(reader), number
         self.merges.append(Merge(arm_lines, what, self._tables(scan.arms[0]), step))
-
-    def replace(self, span: Span, select: Select) -> None:
-        own_margin = self.edits.margin(span[0])
-        text = wrapped(indented(self.steps.renderer.statement(select), own_margin))
-        self.edits.replace(span, text.removeprefix(own_margin))
 
     def result(self) -> Draft | None:
         """The statement with the merges made, unless that passes a limit or raises the bill."""
         before, catalog = self._draft, self.context.catalog
         steps = self.steps.renderer.take_steps()
         lost = comments(before.sql) - comments(f"{self.edits.text()}\n{steps}")
-        self.steps.place(lines(*lost.elements(), steps), self.query)
+        self.steps.place(steps, self.query)
         self.steps.write()
+        self._keep_comments(lost)
         line = self.merges[0].lines[0]
         try:
             after = before.edited(self.edits, self.merges)
@@ -126,6 +130,25 @@ class Site:
                 )
                 return None
         return after
+
+    def _keep_comments(self, lost: Counter[str]) -> None:
+        """Those that went with the arms stand where the arms stood, under each arm's number."""
+        edits, ends, previous_end = self.edits, sorted(self._arms_by_end), 0
+        by_arm: dict[tuple[int, int], list[str]] = {}
+        for token in tokens(edits.original) if lost else ():
+            text = " ".join(token.text.split())
+            if lost[text] and edits.new_position(token.start) is None:
+                lost[text] -= 1
+                # A comment at the end of a line is about what precedes it.
+                about = previous_end if edits.line_before(token.start).strip() else token.start
+                end = next((end for end in ends if end >= about), ends[-1])
+                by_arm.setdefault(self._arms_by_end[end], []).append(text)
+            previous_end = token.end
+        for (start, number), texts in by_arm.items():
+            edits.insert_lines(start, lines(f"-- From arm {number}:", *texts))
+        for start, heading in self._headings.items():
+            if heading:
+                edits.insert_lines(start, heading)
 
     def _counting(self, select: exp.Expr) -> exp.Expr:
         """The SELECT that groups, under any that only pass its rows on."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ...core.layout import indented, lines
+from ...core.layout import indented, lines, wrapped
 from ...core.query import LateralView, Select
 from ...core.text import column_name, quoted
 from ...dialect.lexer import folded
@@ -45,9 +45,13 @@ def merge_union(site: Site) -> None:
             select = _rows_of_arms(scan)
             if union.args["distinct"] and len(arms) == len(places):
                 select = replace(select, distinct=True)
-            site.add(scan, "arms of a UNION")
             first, *others = (arm.candidate.place for arm in arms)
-            site.replace(span(first), select)
+            site.add(
+                scan, "arms of a UNION", first, "Gives each arm the rows and columns that it had."
+            )
+            margin = site.edits.margin(span(first)[0])
+            text = wrapped(indented(site.steps.renderer.statement(select), margin))
+            site.edits.replace(span(first), text.removeprefix(margin))
             for place in others:
                 before = place.parent.this if place.parent else place
                 site.edits.replace((span(_last_operand(before))[1], span(place)[1]), "")
@@ -119,7 +123,7 @@ def _rows_of_arms(scan: OneScan) -> Select:
     for name, texts in zip(scan.arms[0].names, zip(*scan.items, strict=True), strict=True):
         text = _by_arm(column, values, texts)
         items.append(text if column_name(text) == name else f"{text} AS {quoted(name)}")
-    return replace(select, items=items, comment="Each arm's own rows and columns.")
+    return replace(select, items=items)
 
 
 def _by_arm(column: str, values: Sequence[int], texts: Sequence[str]) -> str:

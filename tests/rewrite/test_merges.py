@@ -239,6 +239,7 @@ SELECT 'r', {U} FROM r"""
     ]
     for comment in ("-- the rest\nother AS", "-- by group", "/* everyone */"):
         assert rewritten.sql.count(comment) == 1
+    assert "-- From arm 1:\n-- by group\n-- From arm 2:\n/* everyone */\n" in rewritten.sql
 
 
 def test_eight_grains_take_bitmaps_and_still_lower_the_bill():

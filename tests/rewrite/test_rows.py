@@ -125,7 +125,7 @@ def test_an_outer_filter_still_prunes_partitions():
 def test_no_bitmap_is_wider_than_a_shard():
     sql = "SELECT COUNT(DISTINCT u) FROM many"
     rewritten = rewrite_script(sql, Options("bitmap", Ranks(Bitmaps(shard_width=8), buckets=1)))
-    widest = rewritten.sql.replace("SUM(IF(", "MAX(IF(")
+    widest = rewritten.sql.replace("SUM(`in_shard`)", "MAX(`in_shard`)")
     with Warehouse() as warehouse:
         warehouse.load("many", [{"u": n * 10**15} for n in range(100)], measures=["u"])
         assert_same_rows(warehouse, rewritten.sql, [100])

@@ -18,7 +18,7 @@ source_rows AS (
 cell_keys AS (
     SELECT
         `origin`, `carrier`, `tailnum`,
-        (COALESCE(HASH(CAST(`tailnum` AS STRING)), 0) % 61 + 61) % 61 AS `bucket`
+        IF(`tailnum` IS NOT NULL, ABS(COALESCE(HASH(CAST(`tailnum` AS STRING)), 0) % 61), NULL) AS `bucket`
     FROM source_rows
     GROUP BY `origin`, `carrier`, `tailnum`
 ),
@@ -26,34 +26,33 @@ cell_keys AS (
 ranked AS (
     SELECT
         *,
-        CAST(DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `tailnum`) AS BIGINT) * 61 + `bucket` AS `dense_id`
+        DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `tailnum`) * 61L + `bucket` AS `dense_id`
     FROM cell_keys
 ),
 -- A bitmap of those numbers for each finest cell, cut into shards by range.
 cell_bitmaps AS (
     SELECT
         `origin`, `carrier`,
-        IF(`tailnum` IS NOT NULL, 'tailnum_uv', '(none)') AS `id_column`,
         COALESCE(`dense_id`, 0) DIV 1048576 AS `shard`,
         bitmap_counter(`dense_id`) AS `ids`
     FROM ranked
-    GROUP BY `origin`, `carrier`, IF(`tailnum` IS NOT NULL, 'tailnum_uv', '(none)'), COALESCE(`dense_id`, 0) DIV 1048576
+    GROUP BY `origin`, `carrier`, COALESCE(`dense_id`, 0) DIV 1048576
 ),
 -- Unites the bitmaps for each grouping set, and counts each shard.
 shard_counts AS (
     SELECT
-        `origin`, `carrier`, `id_column`,
+        `origin`, `carrier`,
         CAST(GROUPING_ID(`origin`, `carrier`) AS BIGINT) AS `grouping_id`,
         bitmap_merge_cardinality(`ids`) AS `in_shard`
     FROM cell_bitmaps
-    GROUP BY `shard`, `id_column`, CUBE(`origin`, `carrier`)
+    GROUP BY `shard`, CUBE(`origin`, `carrier`)
 ),
 -- Adds up the shards, which share no key.
 counts AS (
-    -- The empty set gives a grand total only when there are no rows at all.
+    -- The set () and the HAVING only serve to give a grand total on no input.
     SELECT
         `origin`, `carrier`, `grouping_id`,
-        COALESCE(SUM(IF(`id_column` = 'tailnum_uv', `in_shard`, 0)), 0) AS `tailnum_uv`
+        COALESCE(SUM(`in_shard`), 0) AS `tailnum_uv`
     FROM shard_counts
     GROUP BY GROUPING SETS ((`origin`, `carrier`, `grouping_id`), ())
     HAVING GROUPING(`grouping_id`) = 0 OR COUNT(*) = 0

@@ -334,7 +334,7 @@ source_rows AS (
     SELECT
         `ds`, `origin`, `tailnum_uv`,
         IF(`to_lax`, 1, 0) AS `in_to_lax`,
-        `flights` AS `flights_2`
+        `flights` AS `for_flights`
     FROM events
 ),
 -- One row for each key in each finest cell.
@@ -343,7 +343,7 @@ cell_keys AS (
         `ds`, `origin`, `tailnum_uv`,
         MAX(`in_to_lax`) AS `in_to_lax`,
         COUNT(*) AS `source_rows`,
-        SUM(`flights_2`) AS `flights`,
+        SUM(`for_flights`) AS `flights`,
         'tailnum' AS `id_column`,
         `tailnum_uv` AS `source_key`
     FROM source_rows

@@ -445,8 +445,8 @@ source_rows AS (
         `ds`, `country`, `channel`, `is_member`, `user_id_uv`,
         IF(`buyers`, 1, 0) AS `in_buyers`,
         `device_uv`,
-        `pv` AS `pv_2`,
-        `gmv` AS `gmv_2`
+        `pv` AS `for_pv`,
+        `gmv` AS `for_gmv`
     FROM events
 ),
 -- One row for each key in each finest cell.
@@ -455,8 +455,8 @@ cell_keys AS (
         `ds`, `country`, `channel`, `is_member`, `user_id_uv`, `device_uv`,
         MAX(`in_buyers`) AS `in_buyers`,
         IF(GROUPING(`user_id_uv`) = 0, COUNT(*), NULL) AS `source_rows`,
-        IF(GROUPING(`user_id_uv`) = 0, SUM(`pv_2`), NULL) AS `pv`,
-        IF(GROUPING(`user_id_uv`) = 0, SUM(`gmv_2`), NULL) AS `gmv`,
+        IF(GROUPING(`user_id_uv`) = 0, SUM(`for_pv`), NULL) AS `pv`,
+        IF(GROUPING(`user_id_uv`) = 0, SUM(`for_gmv`), NULL) AS `gmv`,
         CASE WHEN GROUPING(`user_id_uv`) = 0 THEN 'user_id' WHEN GROUPING(`device_uv`) = 0 THEN 'device'
             END AS `id_column`,
         COALESCE(CAST(`user_id_uv` AS STRING), CAST(`device_uv` AS STRING)) AS `source_key`

@@ -19,7 +19,7 @@ cell_keys AS (
     SELECT
         `carrier`, `origin`, `dest`, `tailnum`,
         COUNT(*) AS `flights`,
-        (COALESCE(HASH(CAST(`tailnum` AS STRING)), 0) % 61 + 61) % 61 AS `bucket`
+        IF(`tailnum` IS NOT NULL, ABS(COALESCE(HASH(CAST(`tailnum` AS STRING)), 0) % 61), NULL) AS `bucket`
     FROM source_rows
     GROUP BY `carrier`, `origin`, `dest`, `tailnum`
 ),
@@ -27,37 +27,35 @@ cell_keys AS (
 ranked AS (
     SELECT
         *,
-        CAST(DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `tailnum`) AS BIGINT) * 61 + `bucket` AS `dense_id`
+        DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `tailnum`) * 61L + `bucket` AS `dense_id`
     FROM cell_keys
 ),
 -- A bitmap of those numbers for each finest cell, cut into shards by range.
 cell_bitmaps AS (
     SELECT
         `carrier`, `origin`, `dest`,
-        IF(`tailnum` IS NOT NULL, 'aircraft', '(none)') AS `id_column`,
         COALESCE(`dense_id`, 0) DIV 1048576 AS `shard`,
         bitmap_counter(`dense_id`) AS `ids`,
         SUM(`flights`) AS `flights`
     FROM ranked
-    GROUP BY `carrier`, `origin`, `dest`, IF(`tailnum` IS NOT NULL, 'aircraft', '(none)'),
-        COALESCE(`dense_id`, 0) DIV 1048576
+    GROUP BY `carrier`, `origin`, `dest`, COALESCE(`dense_id`, 0) DIV 1048576
 ),
 -- Unites the bitmaps for each grouping set, and counts each shard.
 shard_counts AS (
     SELECT
-        `carrier`, `origin`, `dest`, `id_column`,
+        `carrier`, `origin`, `dest`,
         CAST(GROUPING_ID(`carrier`, `origin`, `dest`) AS BIGINT) AS `grouping_id`,
         bitmap_merge_cardinality(`ids`) AS `in_shard`,
         SUM(`flights`) AS `flights`
     FROM cell_bitmaps
-    GROUP BY `shard`, `id_column`, CUBE(`carrier`, `origin`, `dest`)
+    GROUP BY `shard`, CUBE(`carrier`, `origin`, `dest`)
 ),
 -- Adds up the shards, which share no key.
 counts AS (
-    -- The empty set gives a grand total only when there are no rows at all.
+    -- The set () and the HAVING only serve to give a grand total on no input.
     SELECT
         `carrier`, `origin`, `dest`, `grouping_id`,
-        COALESCE(SUM(IF(`id_column` = 'aircraft', `in_shard`, 0)), 0) AS `aircraft`,
+        COALESCE(SUM(`in_shard`), 0) AS `aircraft`,
         COALESCE(SUM(`flights`), 0) AS `flights`
     FROM shard_counts
     GROUP BY GROUPING SETS ((`carrier`, `origin`, `dest`, `grouping_id`), ())

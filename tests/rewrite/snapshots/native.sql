@@ -16,8 +16,8 @@ cell_keys AS (
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, SUM(`amt`), NULL) AS `gmv`,
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, AVG(`amt`), NULL) AS `mean`,
         IF(GROUPING(`u`) = 1 AND GROUPING(`order_id`) = 1, GROUPING_ID(`g`), -1) AS `own_set`,
-        (COALESCE(HASH(REPLACE(TO_JSON(ARRAY(`u`)), '-', ''), REPLACE(TO_JSON(ARRAY(`order_id`)), '-', '')), 0) % 61
-            + 61) % 61 AS `bucket`
+        ABS(COALESCE(HASH(REPLACE(TO_JSON(ARRAY(`u`)), '-', ''), REPLACE(TO_JSON(ARRAY(`order_id`)), '-', '')), 0) % 61)
+            AS `bucket`
     FROM source_rows
     GROUP BY GROUPING SETS ((`g`, `u`), (`g`, `order_id`), (`g`), ())
 ),
@@ -25,7 +25,7 @@ cell_keys AS (
 ranked AS (
     SELECT
         *,
-        CAST(DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `u`, `order_id`) AS BIGINT) * 61 + `bucket` AS `dense_id`
+        DENSE_RANK() OVER (PARTITION BY `bucket` ORDER BY `u`, `order_id`) * 61L + `bucket` AS `dense_id`
     FROM cell_keys
 ),
 -- A bitmap of those numbers for each finest cell, cut into shards by range.
@@ -58,7 +58,7 @@ shard_counts AS (
 ),
 -- Adds up the shards, which share no key.
 counts AS (
-    -- The empty set gives a grand total only when there are no rows at all.
+    -- The set () and the HAVING only serve to give a grand total on no input.
     SELECT
         `g`, `grouping_id`,
         COALESCE(SUM(IF(`id_column` = 'uv', `in_shard`, 0)), 0) AS `uv`,

@@ -30,12 +30,12 @@ set_keys AS (
 ),
 -- A key is now in one row of each cell, so counting rows counts keys.
 counts AS (
-    -- The empty set gives a grand total only when there are no rows at all.
+    -- The set () and the HAVING only serve to give a grand total on no input.
     SELECT
         `g`, `grouping_id`,
-        COALESCE(COUNT(IF(`u` IS NOT NULL, 1, NULL)), 0) AS `uv`,
-        COALESCE(COUNT(IF(`in_buyers` = 1 AND `u` IS NOT NULL, 1, NULL)), 0) AS `buyers`,
-        COALESCE(COUNT(IF(`order_id` IS NOT NULL, 1, NULL)), 0) AS `orders`,
+        COUNT(IF(`u` IS NOT NULL, 1, NULL)) AS `uv`,
+        COUNT(IF(`in_buyers` = 1 AND `u` IS NOT NULL, 1, NULL)) AS `buyers`,
+        COUNT(IF(`order_id` IS NOT NULL, 1, NULL)) AS `orders`,
         MAX(`gmv`) AS `gmv`,
         MAX(`mean`) AS `mean`
     FROM set_keys

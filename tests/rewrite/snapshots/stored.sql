@@ -153,7 +153,7 @@ shard_counts AS (
 ),
 -- Adds up the shards, which share no key.
 counts AS (
-    -- The empty set gives a grand total only when there are no rows at all.
+    -- The set () and the HAVING only serve to give a grand total on no input.
     SELECT
         `origin`, `grouping_id`,
         COALESCE(SUM(IF(`id_column` = 'aircraft', `in_shard`, 0)), 0) AS `aircraft`
