@@ -123,9 +123,7 @@ class Scopes:
             if step := self.step(relation):
                 return self.columns(step)
             schema = self._find(table_name(relation))
-            if not schema or not schema.columns:
-                return None
-            return {**schema.columns, **schema.partition_columns}
+            return schema.all_columns if schema and schema.columns else None
         if isinstance(relation, exp.CTE | exp.Subquery):
             return self.columns(relation.this)
         if isinstance(relation, exp.SetOperation):

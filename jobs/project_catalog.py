@@ -117,6 +117,11 @@ def _check_config(config: dict[str, Any]) -> None:
     for key in variables.keys() & {"types", "billing", "ddl"}:
         raise InputError(f"{key} stands under [variables]. Move it above that line.")
     config["variables"] = {name: str(value).strip() for name, value in variables.items()}
+    if empty := [name for name, value in config["variables"].items() if not value]:
+        raise InputError(
+            f"The variable {empty[0]} under [variables] is empty. Give it a value as DataWorks "
+            'spells it, such as "$[yyyymmdd-7]", or remove the line.'
+        )
 
 
 class _Definitions:

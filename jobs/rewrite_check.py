@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core import InputError, Script, Step
-from ..core.errors import no_warehouse
 from ..dialect import statements
 from ..dialect.catalog import TYPE_FLAG
 from ..dialect.parser import parse_statement
@@ -19,7 +16,6 @@ from ..rewrite.script import Rewritten
 from ..workspace.nodes import ANY_DAY, Node
 from ..workspace.tables import equal_to
 from .compare_call import Compared, Trial, Version, project_in
-from .comparison import NO_ROWS as NO_ROWS
 from .comparison import Comparison, Rows, Side, proving
 from .folder_night import night_of
 
@@ -53,8 +49,6 @@ def checked(
     rewritten: Rewritten, where: Where, variables: Mapping[str, str] | None, **options: Any
 ) -> Compared:
     project_in(where)
-    if isinstance(where, str | PathLike) and not Path(where).is_file():
-        raise no_warehouse(where)
     if rewritten.sql == rewritten.original:
         raise InputError("Nothing was rewritten, so a check would prove nothing.")
     catalog, night = rewritten.catalog, night_of(None, variables)

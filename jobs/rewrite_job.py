@@ -46,7 +46,7 @@ def job_for(
     try:
         Job.parse(toml)
     except InputError as error:
-        raise InputError(f"The statement on line {found.line} makes no job: {error}") from None
+        raise InputError(f"A job for line {found.line} would not be valid: {error}") from None
     return Draft(found.line, toml, days)
 
 

@@ -34,6 +34,7 @@ from .trees import (
     in_expression,
     is_aggregate,
     is_project,
+    is_star,
     is_windowed,
     may_be_correlated,
     may_coincide,
@@ -69,7 +70,7 @@ class Aggregation:
         self, select: exp.Expr, scopes: Scopes, *, is_merged: bool = False, is_arm: bool = False
     ) -> None:
         self.is_merged = is_merged  # whether a merge wrote it
-        self._is_arm = is_arm  # a merge can carry a COLLECT_SET, and no plan can
+        self._is_arm = is_arm  # a merge can take SIZE(COLLECT_SET(x)) as it is, and no plan can
         self.select, self.scopes, self.forms = select, scopes, Forms(select)
         self.measures: dict[str, Measure] = {}
         self.calls: dict[str, exp.Expr] = {}  # where each measure is first written
@@ -134,20 +135,20 @@ class Aggregation:
     def _check_whole(self) -> None:
         select = self.select
         if in_expression(select) and may_be_correlated(select):
-            raise LeftAloneError("it may refer to the query around it")
+            raise LeftAloneError("it is a subquery that may use columns of the query around it")
         for item in select.expressions:
-            if isinstance(item, exp.Aliases | exp.Star) or (
-                type(item) is exp.Column and item.is_star
-            ):
-                raise LeftAloneError(f"the columns of {shown(item)} are not known")
+            if isinstance(item, exp.Aliases) or is_star(item):
+                raise LeftAloneError(f"the columns of {shown(item)} are not known (list them)")
             if isinstance(item, exp.Dot) and isinstance(item.expression, exp.Identifier):
-                raise LeftAloneError(f"the field {shown(item)} needs an alias, to keep its name")
+                raise LeftAloneError(
+                    f"the field {shown(item)} needs an alias, or its name could change"
+                )
         for node in own_nodes(*clauses(select, "expressions", "group", "having")):
             if built_in(node) in UNREPEATABLE:
-                raise LeftAloneError(f"{shown(node)} gives another value each time")
+                raise LeftAloneError(f"{shown(node)} gives a different value in each call")
 
     def _visit_later(self, node: exp.Expr, clause: str) -> None:
-        """A whole sort key is best named as an output column."""
+        """For a clause after GROUP BY. A sort by a selected expression will sort by its name."""
         key = node.this if isinstance(node, exp.Ordered) else node
         if clause in SORT_CLAUSES and not key.is_int:
             items = self.select.expressions
@@ -169,13 +170,15 @@ class Aggregation:
             call = call.this
         if isinstance(node, exp.Query):
             if may_be_correlated(node):
-                raise LeftAloneError(f"the subquery {shown(node)} may refer to its columns")
+                raise LeftAloneError(f"the subquery {shown(node)} may use columns of this SELECT")
         elif is_aggregate(call):
             self._check_unshadowed(node, clause)
             self.uses.append((node, self._measure(node)))
         elif built_in(node) in GROUPINGS:
             if not node.expressions:
-                raise LeftAloneError(f"engines differ on what {shown(node)} gives")
+                raise LeftAloneError(
+                    f"engines differ on what {shown(node)} gives (list its columns)"
+                )
             self._check_unshadowed(node, "")
             self.uses.append((node, Bits(tuple(map(self._grouped, node.expressions)))))
         elif clause and self._is_alias(node):
@@ -193,7 +196,7 @@ class Aggregation:
         return stands_alone and self.forms(node) in self._names and bool(columns(node))
 
     def _is_alias(self, node: exp.Expr) -> bool:
-        """One that is not simply the column of that name."""
+        """Whether it is the alias of something other than the column of that name."""
         if not isinstance(node, exp.Column) or node.table or is_project(node):
             return False
         item = self._aliases.get(folded(node.name))
@@ -203,7 +206,7 @@ class Aggregation:
         name = folded(node.name)
         keys = [k for k in self.dimensions.values() if isinstance(k, exp.Column)]
         if any(folded(key.name) == name for key in keys):
-            raise LeftAloneError(f"{shown(node)} is both an alias and a key")
+            raise LeftAloneError(f"{shown(node)} is both an alias and a GROUP BY column")
         if clause == "having" or name in OWN_COLUMNS:
             self.uses.append((node, Item(self._aliases[name])))
 
@@ -213,21 +216,28 @@ class Aggregation:
             if self._is_alias(column):
                 is_measure = has_aggregate(self._aliases[folded(column.name)])
                 if not (is_measure and has_aggregate(node)):
-                    raise LeftAloneError(f"{shown(column)} may be an alias or a column")
+                    raise LeftAloneError(
+                        f"{shown(column)} may be an alias or a column (rename the alias)"
+                    )
 
     def _check_outside_groups(self, node: exp.Expr) -> None:
         """A part that is computed after the groups are made."""
         if isinstance(node, exp.Column):
-            raise LeftAloneError(f"{shown(node)} is neither a key nor inside a known aggregate")
+            raise LeftAloneError(
+                f"{shown(node)} is neither in GROUP BY nor in a built-in aggregate"
+            )
+        # A variable that is named for a time is taken to be a constant.
         if isinstance(node, exp.Placeholder) and not _TIME.search(node.name):
-            raise LeftAloneError(f"{shown(node)} may stand for a column or an aggregate")
+            raise LeftAloneError(
+                f"the variable {shown(node)} may stand for a column or an aggregate"
+            )
         if isinstance(node, exp.Anonymous) and built_in(node) not in SCALARS | UNREPEATABLE:
             named = node.parent if isinstance(node.parent, exp.Dot) else node
             # No aggregate takes another.
             if not (is_windowed(named) or has_aggregate(node)):
-                raise LeftAloneError(f"{shown(node)} may be an aggregate")
+                raise LeftAloneError(f"{shown(node)} is not built in, so it may be an aggregate")
         if "span" in node.meta and any(self._may_be_key(node, key) for key in self._rolled):
-            raise LeftAloneError(f"{shown(node)} may be another spelling of a key")
+            raise LeftAloneError(f"{shown(node)} may be another spelling of a GROUP BY item")
 
     def _may_be_key(self, node: exp.Expr, key: exp.Expr) -> bool:
         """An engine may take `1 + a` for the key `a + 1`, which is NULL where it is rolled up."""
@@ -244,7 +254,7 @@ class Aggregation:
 
     def _grouped(self, argument: exp.Expr) -> str:
         if self.forms(argument) not in self._names:
-            raise LeftAloneError(f"{shown(argument)} is not written as in GROUP BY")
+            raise LeftAloneError(f"GROUPING has {shown(argument)}, and GROUP BY does not")
         return self._names[self.forms(argument)]
 
     def _measure(self, call: exp.Expr) -> str:
@@ -271,4 +281,4 @@ def _check_movable(node: exp.Expr) -> None:
     call = node.this if isinstance(node, exp.Filter) else node
     inner = (n for n in node.dfs() if isinstance(n, exp.Query | exp.Window) or is_aggregate(n))
     if found := next((part for part in inner if part is not call), None):
-        raise LeftAloneError(f"{shown(found)} is inside a key or an aggregate")
+        raise LeftAloneError(f"{shown(found)} is inside GROUP BY or another aggregate")

@@ -25,5 +25,5 @@ class Decision:
             return f"line {self.line}: left alone: {self.reason}"
         bill = f"pay-as-you-go bill x{self.bill:.3g}"
         if self.plan in (STORED, ROWS, BITMAPS):
-            bill += " for each byte, and it reads no column of the source"
+            bill += " for each byte, but it reads stored days and no column of the source"
         return f"line {self.line}: {self.plan}: {self.reason}; {bill}"

@@ -46,7 +46,7 @@ def read_groups(select: exp.Expr, forms: Forms) -> Groups:
     for written in keys_in(group):
         key = bare(resolver.resolved(written))
         if isinstance(key, exp.Placeholder):
-            raise LeftAloneError(f"{shown(key)} may stand for several keys")
+            raise LeftAloneError(f"GROUP BY {shown(key)} may stand for several columns")
         form_of[id(written)] = forms(key)
         keys.setdefault(forms(key), key)
     sets = [frozenset(form_of[id(key)] for key in one) for one in grouping_sets(group)]
@@ -55,11 +55,11 @@ def read_groups(select: exp.Expr, forms: Forms) -> Groups:
         named = {form_of[id(key)] for part in group.expressions for key in keys_in(part)}
         is_plain_list = not any(part.find(*SETS) for part in group.expressions)
         if not is_plain_list or named != frozenset().union(*groups.sets):
-            raise LeftAloneError("GROUP BY and its GROUPING SETS name different keys")
+            raise LeftAloneError("GROUP BY and its GROUPING SETS name different columns")
     if len(set(groups.sets)) < len(groups.sets):
         raise LeftAloneError("a grouping set is repeated, and engines differ on what that gives")
     if select.args.get("group") and groups.sets == [frozenset()]:
-        raise LeftAloneError("its only grouping set is empty")
+        raise LeftAloneError("its only grouping set is (), and engines differ on what that gives")
     rolled = groups.rolled.values()
     if len(rolled) > MAX_DIMENSIONS:
         raise LeftAloneError(f"its grouping sets have over {MAX_DIMENSIONS} dimensions")
@@ -69,7 +69,7 @@ def read_groups(select: exp.Expr, forms: Forms) -> Groups:
     for key, other in product(rolled, groups.keys.values()):
         if key is not other and may_coincide(key, other):
             raise LeftAloneError(
-                f"{shown(key)} and {shown(other)} become one key if their variables agree"
+                f"{shown(key)} and {shown(other)} become one GROUP BY item if their variables agree"
             )
     return groups
 
@@ -94,7 +94,8 @@ class _Resolver:
         if is_harmless or not self._is_grouped(item, grouped):
             return item
         raise LeftAloneError(
-            f"GROUP BY {shown(key)} may or may not mean the selected {shown(item)}"
+            f"GROUP BY {shown(key)} may or may not mean the selected {shown(item)} "
+            "(write out what it means)"
         )
 
     def _item(self, key: exp.Expr) -> exp.Expr | None:

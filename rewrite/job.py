@@ -12,7 +12,7 @@ from ..core.settings import DECIMAL_SETTINGS
 from ..dialect.catalog import Catalog
 from ..dialect.depth import with_room
 from ..dialect.lexer import has_variable
-from ..dialect.statements import query_trees
+from ..dialect.statements import find_all, query_trees
 from ..rollup.nightly import Job
 from .context import STORED, Context, Options
 from .decision import Decision
@@ -83,7 +83,8 @@ def _answered(reader: Reader, job: Job) -> Outcome:
     context = reader.context
     table = context.catalog.full_name(job.source.table or "")
     if table not in reader.places:
-        raise LeftAloneError(f"it does not read the source.table of the job {job.name}")
+        source = job.source.table or "it has none"
+        raise LeftAloneError(f"it does not read the source.table of the job {job.name} ({source})")
     check_same_values(context, job)
     store = JobStore(job, table, reader.schema(table), reader.routes(table), context)
     replaced = reader.replaced([store], job.bitmaps, job.python)
@@ -97,19 +98,16 @@ def _answered(reader: Reader, job: Job) -> Outcome:
 def _described(reader: Reader, table: str, date_column: str) -> Description:
     schema, routes = reader.schema(table), reader.routes(table)
     day = date_column or _day_column(routes, schema)
-    if day not in {**schema.columns, **schema.partition_columns}:
+    if day not in schema.all_columns:
         raise LeftAloneError(f"{table} has no column {day}")
-    trees = query_trees(reader.statement.tree)
-    named = [item for tree in trees for item in tree.find_all(exp.Alias)]
-    draft = JobDraft(
-        table, schema, day, routes, {meaning(i.this): i.alias for i in reversed(named)}
-    )
+    named = reversed(find_all(reader.statement.tree, exp.Alias))
+    draft = JobDraft(table, schema, day, routes, {meaning(one.this): one.alias for one in named})
     reader.take_note(draft)
     keys = draft.job_keys(reader.context)
     try:
         job = Job(name="draft", **_given(keys))
     except InputError as error:
-        raise LeftAloneError(f"it makes no job: {error}") from None
+        raise LeftAloneError(f"a job for {table} would not be valid: {error}") from None
     _answered(reader, job)
     return Description(reader.statement.line, keys, [day_condition(one, day) for one in routes])
 
@@ -130,7 +128,7 @@ def _day_column(routes: Sequence[list[Test]], schema: Schema) -> str:
     found = [name for name, text in conditions.items() if LIKE_A_DATE.search(text)]
     found = found or [name for name, text in conditions.items() if has_variable(text)]
     if len(found) > 1:
-        raise LeftAloneError(f"its day may be {' or '.join(found)} (give --date-column)")
+        raise LeftAloneError(f"the day column may be {' or '.join(found)} (give --date-column)")
     if not found:
         raise LeftAloneError(
             "its WHERE does not give a partition column a range of days (if another column holds "

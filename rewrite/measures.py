@@ -28,7 +28,7 @@ def read_measure(whole: exp.Expr, forms: Forms, *, keeps_sets: bool = False) -> 
     is_kept_set = keeps_sets and is_set_size(whole.parent or whole)
     is_carried = is_kept_set or function not in UNCARRIED
     if not function or not is_carried or any(map(_may_be_array, call.expressions[1:])):
-        raise LeftAloneError(f"{shown(call)} may come out otherwise when its rows are regrouped")
+        raise LeftAloneError(f"{shown(call)} could give another result if its rows were regrouped")
     for argument in [] if function == "COUNT_IF" else _arguments(call):
         if isinstance(bare(argument), exp.Tuple | exp.Placeholder):
             raise LeftAloneError(f"the columns of {shown(whole)} are not listed one by one")

@@ -27,9 +27,11 @@ def obstacle(statement: Inserts, catalog: Catalog) -> str:
         if _bare_name(name) in targets:
             return f"its multi-insert reads {name}, which it also writes"
         if _may_be_target(_bare_name(name), targets):
-            return f"its multi-insert reads {name}, which a variable may make one of its targets"
+            return (
+                f"its multi-insert reads {name}, which a variable may make a table that it writes"
+            )
         if isinstance(view, Unread):
-            return f"its multi-insert reads the view {name}, whose query cannot be read here"
+            return f"its multi-insert reads the view {name}, whose query mcbitmap cannot parse"
         if view:
             shared += query_trees(view)
         elif not catalog.find(name):
@@ -37,9 +39,11 @@ def obstacle(statement: Inserts, catalog: Catalog) -> str:
     varying = [node for tree in shared for node in tree.dfs() if _varies(node)]
     clocks = [node for tree in [*trees, *shared] for node in tree.dfs() if reads_clock(node)]
     if found := varying + clocks:
-        return f"its multi-insert has {shown(found[0])}, which may differ if it is read twice"
+        return (
+            f"its multi-insert has {shown(found[0])}, which may differ if the source is read twice"
+        )
     if unknown:
-        return f"its multi-insert may read a view of its own targets: {unknown_table(unknown)}"
+        return f"its multi-insert may read its own output through a view: {unknown_table(unknown)}"
     return ""
 
 

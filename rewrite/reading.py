@@ -48,7 +48,7 @@ def _refuse_shell(text: str) -> None:
     if sign := _SHELL.search(text):
         line = text.count("\n", 0, sign.start()) + 1
         raise InputError(
-            f"This is not SQL: line {line} is that of a shell script. Save the SQL that it runs as "
+            f"This is not SQL: line {line} belongs to a shell script. Save the SQL that it runs as "
             "a .sql file, with its variables spelled ${name}, and rewrite that."
         )
 

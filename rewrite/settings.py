@@ -8,7 +8,7 @@ from sqlglot import exp
 from ..core.settings import DECIMAL_SETTINGS, only_tunes
 from ..dialect.catalog import TYPE_FLAG
 from ..dialect.spans import clauses
-from ..dialect.statements import Statement, query_trees
+from ..dialect.statements import Statement, find_all
 from ..rollup.nightly import Job
 from .context import AUTO, BITMAP, Context
 from .functions import built_in
@@ -18,7 +18,7 @@ PYTHON = "odps.sql.python.version"
 # Our SQL is right in either mode, and the user's may depend on it.
 _HIVE_MODE = "odps.sql.hive.compatible"
 # A job has its own value for each of these, and other checks see that this does no harm.
-_SEEN_TO = (TYPE_FLAG, _HIVE_MODE, *DECIMAL_SETTINGS)
+_CHECKED_ELSEWHERE = (TYPE_FLAG, _HIVE_MODE, *DECIMAL_SETTINGS)
 _ONLY_COPIES = re.compile(r"(?i)(count)?[\s(]*(distinct )?(`?\w+`?|\*)[\s)]*")
 
 
@@ -35,7 +35,7 @@ def value_settings(settings: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value.strip()
         for name, value in settings.items()
-        if not (only_tunes(name) or name in _SEEN_TO or name.endswith(".position.alias"))
+        if not (only_tunes(name) or name in _CHECKED_ELSEWHERE or name.endswith(".position.alias"))
     }
 
 
@@ -58,7 +58,9 @@ def check_hive_mode(context: Context, job_sql: Iterable[str]) -> None:
         return
     for sql in job_sql:
         if sql and not _ONLY_COPIES.fullmatch(sql):
-            raise LeftAloneError(f"it runs in Hive mode, and a job would work out {sql} outside it")
+            raise LeftAloneError(
+                f"it runs in Hive mode, where {sql} may have another value than in a job"
+            )
 
 
 def obstacles_to(needed: Mapping[str, str], statement: Statement, context: Context) -> list[str]:
@@ -90,7 +92,7 @@ def _edition_obstacle(statement: Statement, context: Context) -> str:
 
 def _changed_by_new_types(statement: Statement) -> str:
     """INT goes from 64 bits to 32, and what follows a UNION from its last arm to the whole."""
-    for node in (node for tree in query_trees(statement) for node in tree.dfs()):
+    for node in find_all(statement, exp.Expr):
         is_int = isinstance(node, exp.Cast) and node.args["to"].this == "INT"
         if is_int or built_in(node) == "INT":
             return shown(node)

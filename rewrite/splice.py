@@ -26,7 +26,7 @@ def moved_hint(select: exp.Expr) -> exp.Expr | None:
     if not hint or not _FOR_WHOLE_STEP.search(source(hint)):
         return hint
     if len(re.findall(r"\w+", source(hint))) > 1:
-        raise LeftAloneError("its hint has MATERIALIZE, which must stay, and more, which must move")
+        raise LeftAloneError("its hint mixes MATERIALIZE with other hints, which a plan must move")
     return None
 
 

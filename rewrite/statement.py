@@ -50,7 +50,7 @@ def aggregations(statement: statements.Statement) -> list[exp.Select]:
 
 
 def _with_declined(decisions: Sequence[Decision], declined: Mapping[int, str]) -> list[Decision]:
-    """Adds why a SELECT was not merged to what is said of its line."""
+    """Adds each reason to the first decision on its line, or makes it a decision of its own."""
     found, reasons = [], dict(declined)
     for decision in decisions:
         reason = "; ".join(filter(None, [decision.reason, reasons.pop(decision.line, "")]))
@@ -71,9 +71,9 @@ def outcome_of(statement: Parsed, context: Context) -> Outcome:
         return with_room(lambda: _rewritten(statement, context))
     if ("COUNT", "DISTINCT") not in pairwise(word.key for word in code(sql) if word.key != "("):
         return Outcome(sql)
-    reason = "this kind of statement is not rewritten"
+    reason = "mcbitmap does not rewrite this kind of statement"
     if isinstance(tree, statements.Unread):
-        reason += f", at `{tree.what}`"
+        reason += f", which has `{tree.what}`"
     return Outcome(sql, [Decision(statement.line, "", reason)])
 
 
@@ -103,7 +103,7 @@ class _Planner:
         if isinstance(self._tree, statements.Inserts) and self._tree.source:
             self._shared = self._tree
             self._branches = {id(one.query): n for n, one in enumerate(self._tree.inserts)}
-        self._notes: dict[int, str] = {}  # why a merged aggregation has no plan, by line
+        self._declined = dict(draft.declined)  # with why a merged aggregation has no plan
         self._decisions = [one for select in aggregations(self._tree) for one in self._plan(select)]
 
     @property
@@ -112,13 +112,12 @@ class _Planner:
         return {decision.line for decision in self._decisions if decision.plan}
 
     def outcome(self) -> Outcome:
-        decisions = _with_declined(self._decisions, self._draft.declined)
+        decisions = _with_declined([*self._merge_decisions(), *self._decisions], self._declined)
         if not (self._plans or self._draft.merges):
             return Outcome(self._original.sql, decisions)
         sql = self._applied(self._plans) if self._plans else self._draft.sql
         after = self._readings(sql)
         bill = bill_factor(self._before, after)
-        decisions = sorted([*self._merge_decisions(), *decisions], key=lambda one: one.line)
         decisions = [replace(one, bill=bill) if one.plan else one for one in decisions]
         settings = {name: value for plan in self._plans for name, value in plan.settings.items()}
         return Outcome(sql, decisions, settings, len(after))
@@ -131,7 +130,7 @@ class _Planner:
             if not self._draft.merge_in(select):
                 return [Decision(line, "", str(error))]
             if not isinstance(error, _NoGainError):
-                self._notes[line] = str(error)
+                self._declined[line] = str(error)
             return []
         self._plans.append(plan)
         return [Decision(line, plan.name, reason)]
@@ -140,10 +139,8 @@ class _Planner:
         for merge in self._draft.merges:
             first, *others = merge.lines
             count, tables = len(merge.lines), ", ".join(merge.tables)
-            saving = (
-                f"{count} {merge.what} share one scan of {tables}, for up to {count}x fewer bytes"
-            )
-            yield Decision(first, MERGED, "; ".join(filter(None, [saving, self._notes.get(first)])))
+            saving = f"share one scan of {tables}, for up to {count}x fewer bytes"
+            yield Decision(first, MERGED, f"{count} {merge.what} {saving}")
             yield from (Decision(line, MERGED, f"with line {first}") for line in others)
 
     def _choose(self, select: exp.Select) -> tuple[Plan, str]:
@@ -160,16 +157,15 @@ class _Planner:
                 declined.append(str(error))
         if declined:
             raise LeftAloneError(declined[0])
-        raise _NoGainError(f"no plan is surely cheaper for {aggregation}")
+        raise _NoGainError(f"it has only {aggregation}, so no plan is sure to gain")
 
     def _read(self, select: exp.Select) -> Aggregation:
         if all(map(is_windowed, distinct_counts(select))):
             raise LeftAloneError("its distinct count is a window function")
         if id(select) not in self._branches and not select.args.get("from_"):
             raise LeftAloneError("it has no FROM")
-        aggregation = Aggregation(
-            select, self._scopes, is_merged=bool(self._draft.merge_in(select))
-        )
+        is_merged = bool(self._draft.merge_in(select))
+        aggregation = Aggregation(select, self._scopes, is_merged=is_merged)
         # Each of these raises `LeftAloneError` if no plan could be put in place.
         moved_hint(select)
         anchor_for(select, self._tree)
@@ -198,7 +194,7 @@ class _Planner:
         remedy = "give --billing subscription if you pay for CPU time instead"
         if billing == PAY_AS_YOU_GO:
             remedy = f"give --plan {plan.name} to take it for its speed"
-        return f"would make the pay-as-you-go bill x{factor:.3g} ({remedy})"
+        return f"would multiply the pay-as-you-go bill by {factor:.3g} ({remedy})"
 
     @cached_property
     def _before(self) -> Reading:

@@ -72,7 +72,7 @@ def anchor_for(reader: exp.Expr, statement: statements.Statement) -> exp.Expr | 
     while node:
         steps = node if isinstance(node, exp.With) else node.args.get("with_")
         if steps and node.parent and not isinstance(node, exp.With):
-            raise LeftAloneError("it is under a subquery's own WITH, which MaxCompute lacks")
+            raise LeftAloneError("it is inside a subquery that has its own WITH")
         if steps and steps.args.get("recursive"):
             raise LeftAloneError("its WITH is recursive")
         anchor = anchor or (node if isinstance(node, exp.CTE) else steps)

@@ -52,6 +52,11 @@ def beside_and(node: exp.Expr, text: str) -> str:
     return f"({text})" if isinstance(node, exp.Or) else text
 
 
+def is_star(item: exp.Expr) -> bool:
+    """sqlglot's own also says so of a subquery that selects a star."""
+    return isinstance(item, exp.Star | exp.Column) and item.is_star
+
+
 def aliases(select: exp.Expr) -> dict[str, exp.Expr]:
     """What each alias of the select list names."""
     return {folded(item.alias): item.this for item in select.expressions if item.alias}

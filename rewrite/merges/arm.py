@@ -54,10 +54,12 @@ class Arm:
         for part in clauses(select, "expressions", "having"):
             for node in part.dfs():
                 if isinstance(node, exp.Query) or built_in(node) in TABLE_FUNCTIONS:
-                    raise LeftAloneError(f"{shown(node)} cannot be worked out for one arm alone")
+                    raise LeftAloneError(f"{shown(node)} would also see the other SELECTs' rows")
         for node in [*self.filters, *select.expressions]:
             if isinstance(node, exp.Placeholder):
-                raise LeftAloneError(f"{shown(node)} may stand for more than one expression")
+                raise LeftAloneError(
+                    f"the variable {shown(node)} may stand for more than one expression"
+                )
         self.names = output_names(select)
         self.items = [bare(item.unalias()) for item in select.expressions]
         self.is_total = not select.args.get("group")  # it has a row even for no input
@@ -78,7 +80,9 @@ class Arm:
             for column in part.find_all(exp.Column):
                 if relation := renamed.get(id(owner(column))):
                     if column.find_ancestor(exp.Select) is not self.select:
-                        raise LeftAloneError(f"a subquery of it refers to {shown(column)}")
+                        raise LeftAloneError(
+                            f"a subquery inside it uses its column {shown(column)}"
+                        )
                     edits.replace(span(column.args["table"]), alias_of(relation))
         their_source = Edits.of(other.select).text(span_of(other.select, *SOURCE_CLAUSES))
         edits.replace(span_of(self.select, *SOURCE_CLAUSES), their_source)

@@ -126,12 +126,12 @@ class _Reader:
         with_using = [join for join in clauses(self._select, "joins") if join.args.get("using")]
         ours_with_using = [link for link in self._links[1:] if link.using]
         if len(with_using) > len(ours_with_using) or self._select.args.get("laterals"):
-            raise LeftAloneError("another table is joined with USING or has a lateral view")
+            raise LeftAloneError("the query joins another table with USING, or has a LATERAL VIEW")
         given, names = Names(self.using), []
         for link in self._links:
-            if len(set(map(folded, link.arm.names))) < len(link.arm.names):
-                raise LeftAloneError("two of a subquery's columns have one name")
             alias = link.relation.alias_or_name
+            if len(set(map(folded, link.arm.names))) < len(link.arm.names):
+                raise LeftAloneError(f"two columns of {alias} have one name")
             names.append(
                 [
                     self._taken.fresh(f"{alias}_{name}") if name in given else given.fresh(name)
@@ -182,7 +182,7 @@ class _Reader:
             return None
         position = links[0].item(column)
         if len(links) > 1 or position is None:
-            raise LeftAloneError(f"{shown(column)} is not one subquery's column")
+            raise LeftAloneError(f"it is not certain which subquery {shown(column)} is from")
         return self._links.index(links[0]), position
 
     def _is_sort_name(self, column: exp.Column) -> bool:
@@ -196,7 +196,7 @@ class _Reader:
                 continue
             chosen = [owner(item)] if isinstance(item, exp.Column) else own_relations(self._select)
             if self.using or omits_columns(item):
-                raise LeftAloneError(f"the columns of {shown(item)} are not known")
+                raise LeftAloneError(f"the columns of {shown(item)} are not known (list them)")
             texts = [text for relation in chosen for text in self._listed(relation, item)]
             self._changes.append((item, self._separator(item).join(texts)))
 
@@ -208,7 +208,7 @@ class _Reader:
                     yield text if old == new else f"{text} AS {quoted(old)}"
                 return
         if not relation or not relation.alias_or_name:
-            raise LeftAloneError(f"the columns of {shown(star)} are not known")
+            raise LeftAloneError(f"the columns of {shown(star)} are not known (list them)")
         if not only_filters(relation):
             yield f"{quoted(relation.alias_or_name)}.*"
 
@@ -262,7 +262,11 @@ class _Figures:
             for name, text in values.items()
         ]
         select = Select(listed, self._source, where=list(dict.fromkeys(filter(None, where))))
-        return WithStep("figures", "What the joins gave. An arm with no match is NULL.", select)
+        return WithStep(
+            "figures",
+            "The rows of the joins. The columns of an arm with no match are NULL.",
+            select,
+        )
 
     def _has_keys(self, link: Link) -> list[str]:
         """A NULL matches nothing."""

@@ -85,7 +85,9 @@ class Chain:
         """Raises `LeftAloneError` if the arm does not fit."""
         first = self.links[0]
         if self._keys(arm) != self._keys(first.arm):
-            raise LeftAloneError(f"its groups are not those of line {first.arm.candidate.line}")
+            raise LeftAloneError(
+                f"its GROUP BY differs from that on line {first.arm.candidate.line}"
+            )
         link = self._read(arm)
         if link.using != (self.links[1].using if self.links[1:] else link.using):
             raise LeftAloneError("its joins mix ON and USING")
@@ -110,7 +112,7 @@ class Chain:
                 if not is_always_true(test, self._outer_forms):
                     self._read_test(link, test)
         if not self._keys(arm) <= {self._forms(arm.items[n]) for n in link.compared}:
-            raise LeftAloneError("it is not joined on all of its group keys")
+            raise LeftAloneError("it is not joined on all of its GROUP BY columns")
         return link
 
     def _read_test(self, link: Link, test: exp.Expr) -> None:
@@ -118,7 +120,9 @@ class Chain:
         own = [side for side in sides if link.item(side) is not None]
         others = [side for side in sides if all(link.item(c) is None for c in columns(side))]
         if len(own) != 1 or len(others) != 1:
-            raise LeftAloneError(f"its join on {shown(test)} is not one on a group key")
+            raise LeftAloneError(
+                f"its join on {shown(test)} is not an equality of a GROUP BY column"
+            )
         (column,), (other,) = own, others
         choices = other.expressions if built_in(other) in ("COALESCE", "NVL") else [other]
         found = [
@@ -134,7 +138,7 @@ class Chain:
         for other, its_column in others:
             position = other.item(its_column)
             if position is None or self._forms(other.arm.items[position]) != form:
-                raise LeftAloneError(f"its join matches {column.name} with another key")
+                raise LeftAloneError(f"its join matches {column.name} with a different column")
         partners = tuple(one for one in self.links if any(one is other for other, _ in others))
         if partners not in link.partners:
             link.partners.append(partners)
@@ -148,13 +152,15 @@ class Chain:
             if is_constant or self._forms(item) in self._keys(link.arm):
                 link.compared.append(position)
                 return self._forms(item)
-        raise LeftAloneError(f"it is joined on {column.name}, which is not a group key")
+        raise LeftAloneError(f"it is joined on {column.name}, which is not in its GROUP BY")
 
     def _check_outer(self, link: Link) -> None:
         """Its unmatched rows are kept, so all before it must be arms whose rows are kept too."""
         follows_arms = link.position == len(self.links) and not link.outside
         if not follows_arms or any(other.side != FULL for other in self.links[1:]):
-            raise LeftAloneError(f"its {link.side} JOIN follows another table or kind of join")
+            raise LeftAloneError(
+                f"its {link.side} JOIN follows another table, or a join that is not FULL"
+            )
         link.partners = link.partners or [tuple(self.links)]
         partners, *others = link.partners
         are_all = len(partners) == len(self.links) and all(
@@ -191,7 +197,7 @@ class Chain:
                 kind = self._kind(other, self._scopes)
                 if not kind or kind != self._kind(key, link.arm.aggregation.scopes):
                     raise LeftAloneError(
-                        f"{shown(other)} is not known to have its key's type (--ddl tells types)"
+                        f"{shown(other)} is not known to have the type of {shown(key)} (give --ddl)"
                     )
 
     def _kind(self, node: exp.Expr, scopes: Scopes) -> Hashable:

@@ -145,7 +145,7 @@ class Partitions:
             others = group if readers == [arm] else [arm]
             for other in others:
                 if other not in readers and not any(self._covers(one, other) for one in readers):
-                    return f"one scan would read {column} in more partitions"
+                    return f"one scan would read {column} in more partitions than are needed"
         return ""
 
     def _covers(self, wide: Arm, narrow: Arm) -> bool:

@@ -118,16 +118,15 @@ class Site:
         try:
             after = before.edited(self.edits, self.merges)
         except InputError as error:  # a limit on nesting or on steps
-            self.declined[line] = f"not merged, since the result could not be read: {error}"
+            self.declined[line] = f"not merged, since the result would pass a limit: {error}"
             return None
         if self.context.options.plan == AUTO and catalog.billing != SUBSCRIPTION:
             factor = bill_factor(
                 Reading.of(before.tree, catalog), [Reading.of(after.tree, catalog)]
             )
             if factor > 1:
-                self.declined[line] = (
-                    f"not merged, since the pay-as-you-go bill would be x{factor:.3g}"
-                )
+                cost = f"that would multiply the pay-as-you-go bill by {factor:.3g}"
+                self.declined[line] = f"not merged, since {cost}"
                 return None
         return after
 
@@ -186,7 +185,9 @@ class Site:
         by_subqueries: dict[frozenset[int], list[Arm]] = {}
         for arm in arms:
             if test := self._outer_pruning(arm, partitions):
-                self.decline(arm.candidate, f"{shown(test)} might then prune no partitions")
+                self.decline(
+                    arm.candidate, f"{shown(test)} outside it might then prune no partitions"
+                )
                 continue
             subqueries = frozenset(forms(test) for test in arm.filters if test.find(exp.Query))
             by_subqueries.setdefault(subqueries, []).append(arm)
@@ -194,7 +195,7 @@ class Site:
             if len(alike) > 1:
                 yield Group(alike, partitions)
             elif len(by_subqueries) > 1:
-                self.decline(alike[0].candidate, "the arms' filters have different subqueries")
+                self.decline(alike[0].candidate, "the SELECTs' filters have different subqueries")
 
     def _outer_pruning(self, arm: Arm, partitions: Partitions) -> exp.Expr | None:
         """A filter outside the arm that an engine may push down to its partitions."""

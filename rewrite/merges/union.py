@@ -47,7 +47,10 @@ def merge_union(site: Site) -> None:
                 select = replace(select, distinct=True)
             first, *others = (arm.candidate.place for arm in arms)
             site.add(
-                scan, "arms of a UNION", first, "Gives each arm the rows and columns that it had."
+                scan,
+                "SELECTs of a UNION",
+                first,
+                "Gives each arm the rows and columns that it had.",
             )
             margin = site.edits.margin(span(first)[0])
             text = wrapped(indented(site.steps.renderer.statement(select), margin))
@@ -96,11 +99,11 @@ def _may_take_last(union: exp.Expr, places: Sequence[exp.Expr], site: Site) -> b
 def _check_types(arms: Sequence[Arm]) -> None:
     """A CASE widens numbers as a UNION does, but may convert what a UNION refuses."""
     if len({len(arm.items) for arm in arms}) > 1:
-        raise LeftAloneError("the arms have different numbers of columns")
+        raise LeftAloneError("the SELECTs of the UNION have different numbers of columns")
     for position, name in enumerate(arms[0].names):
         families = {family_of(arm.items[position], arm.aggregation.scopes) for arm in arms} - {""}
         if len(families) > 1 and not families <= {"BIGINT", "DOUBLE", "DECIMAL"}:
-            raise LeftAloneError(f"the arms give {name} as {' and '.join(sorted(families))}")
+            raise LeftAloneError(f"the UNION gives {name} as {' and '.join(sorted(families))}")
 
 
 def _rows_of_arms(scan: OneScan) -> Select:

@@ -35,7 +35,7 @@ def bitmap_plan(aggregation: Aggregation, context: Context) -> Plan | None:
     for text, family in sorted(families.items()):
         if family in _UNSORTED:
             key = shown(aggregation.forms.node(text))
-            raise LeftAloneError(f"{key} is of the type {family}, which cannot be ranked")
+            raise LeftAloneError(f"{key} is of the type {family}, which cannot be numbered")
 
     def counts(rows: Select) -> WithStep:
         return options.ranks.counts(aggregation.cell_keys(rows), families)
@@ -43,7 +43,7 @@ def bitmap_plan(aggregation: Aggregation, context: Context) -> Plan | None:
     note = ""
     sums = (total for total in aggregation.totals.values() if total.is_whole)
     if any(aggregation.family(total.arguments[0]) == UNKNOWN for total in sums):
-        note = "a SUM of unknown type is worked out whole, which costs more (--ddl tells types)"
+        note = "a SUM of unknown type cannot use partial sums, which costs more (give --ddl)"
     settings = options.ranks.bitmaps.settings(options.python)
     obstacles = obstacles_to(settings, aggregation.scopes.statement, context)
     return Plan(BITMAP, aggregation, counts, note, settings, obstacles)
@@ -52,14 +52,14 @@ def bitmap_plan(aggregation: Aggregation, context: Context) -> Plan | None:
 def _gains(aggregation: Aggregation) -> bool:
     """docs/rewrite.md has the measurements behind this."""
     grouping = aggregation.grouping
-    # Bitmaps are made for the finest cells, so each dimension must earn its sets.
+    # Bitmaps are made for the finest cells, and they pay only if many sets reuse them.
     if len(grouping.ids) < max(4, 2 * len(grouping.dimensions)):
         return False
     check_cheap_totals(aggregation)
     for column in columns(*aggregation.dimensions.values()):
         if _MANY_VALUES.search(column.name) and not _FEW_VALUES.search(column.name):
             raise LeftAloneError(
-                f"{shown(column)} looks like an ID, so groups are too many and small for bitmaps "
+                f"{shown(column)} looks like an ID, so bitmaps would be too many and too small "
                 "(if it is not, give --plan bitmap)"
             )
     return True

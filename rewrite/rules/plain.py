@@ -34,7 +34,8 @@ def plain_plan(aggregation: Aggregation, context: Context) -> Plan | None:
 def _gains(aggregation: Aggregation) -> bool:
     """docs/rewrite.md has the measurements behind this."""
     counts, keys = len(aggregation.counts), len(aggregation.keys)
-    if aggregation.is_merged:  # or each row is copied for each count, and each DISTINCT is billed
+    # Without this plan, a merge's rows are copied for each count, and each DISTINCT is billed.
+    if aggregation.is_merged:
         return counts > 1
     return counts >= max(2 * keys, keys + 2)
 
@@ -43,4 +44,4 @@ def check_cheap_totals(aggregation: Aggregation) -> None:
     for name, total in aggregation.totals.items():
         if total.distinct or total.function in ("MEDIAN", "PERCENTILE"):
             call = shown(aggregation.calls[name])
-            raise LeftAloneError(f"{call} would cost more than the counts save")
+            raise LeftAloneError(f"{call} would cost more in a new plan than the counts save")
