@@ -41,8 +41,9 @@ def job_for(
     source = found.keys["source"]
     day = source["date_column"]
     days = days_back(day, source["columns"][day], found.days, catalog)
-    keys = {"name": name, **found.keys, "rollup": {**found.keys["rollup"], "statement_days": days}}
-    toml = _toml(keys)
+    if days:
+        found.keys["rollup"]["statement_days"] = days
+    toml = _toml({"name": name, **found.keys})
     try:
         Job.parse(toml)
     except InputError as error:
@@ -56,9 +57,9 @@ def _toml(keys: Mapping[str, Any]) -> str:
     for key, value in keys.items():
         if isinstance(value, list):
             blocks += [f"[[{key}]]\n{_pairs(section)}" for section in value]
-        elif isinstance(value, dict) and value:
+        elif isinstance(value, dict):
             blocks.append(f"[{key}]\n{_pairs(value)}")
-        elif value:
+        else:
             blocks.append(_pairs({key: value}))
     return "\n\n".join(blocks) + "\n"
 
@@ -67,7 +68,6 @@ def _pairs(keys: Mapping[str, Any], between: str = "\n") -> str:
     return between.join(
         f"{key if key.isascii() and key.isidentifier() else _value(key)} = {_value(value)}"
         for key, value in keys.items()
-        if value
     )
 
 

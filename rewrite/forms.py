@@ -1,5 +1,7 @@
 """Tells which expressions of one SELECT mean the same."""
 
+from collections.abc import Callable, Hashable
+
 from sqlglot import exp
 
 from ..dialect.lexer import folded
@@ -51,14 +53,20 @@ class Forms:
         if isinstance(node, exp.Column):
             name = folded(node.name)
             return name, "" if name in self._unambiguous else folded(node.table)
-        if isinstance(node, exp.Identifier):
-            return folded(node.name)
-        if isinstance(node, exp.Anonymous):
-            return exp.Anonymous, folded(node.name), *map(self, node.expressions)
-        parts = ((key, self._part(part)) for key, part in sorted(node.args.items()) if part)
-        return type(node), *parts
+        return form_of(node, self)
 
-    def _part(self, part: object) -> object:
+
+def form_of(node: exp.Expr, form_of_part: Callable[[exp.Expr], Hashable]) -> Hashable:
+    """Equal for nodes whose parts have equal forms, whatever their letter case and layout."""
+
+    def form(part: Hashable | list[exp.Expr]) -> Hashable:
         if isinstance(part, list):
-            return tuple(map(self._part, part))
-        return self(part) if isinstance(part, exp.Expr) else part
+            return tuple(map(form, part))
+        return form_of_part(part) if isinstance(part, exp.Expr) else part
+
+    if isinstance(node, exp.Identifier | exp.Anonymous):
+        return node.key, folded(node.name), form(node.expressions)
+    parts = {key: form(part) for key, part in sorted(node.args.items()) if part}
+    if isinstance(node, exp.Join) and node.kind in ("INNER", "OUTER"):  # words that add nothing
+        del parts["kind"]
+    return node.key, *((key, part) for key, part in parts.items() if part is not None)

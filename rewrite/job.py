@@ -103,9 +103,9 @@ def _described(reader: Reader, table: str, date_column: str) -> Description:
     named = reversed(find_all(reader.statement.tree, exp.Alias))
     draft = JobDraft(table, schema, day, routes, {meaning(one.this): one.alias for one in named})
     reader.take_note(draft)
-    keys = draft.job_keys(reader.context)
+    keys = _given(draft.job_keys(reader.context))
     try:
-        job = Job(name="draft", **_given(keys))
+        job = Job(name="draft", **keys)
     except InputError as error:
         raise LeftAloneError(f"a job for {table} would not be valid: {error}") from None
     _answered(reader, job)

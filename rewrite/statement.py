@@ -157,7 +157,7 @@ class _Planner:
                 declined.append(str(error))
         if declined:
             raise LeftAloneError(declined[0])
-        raise _NoGainError(f"it has only {aggregation}, so no plan is sure to gain")
+        raise _NoGainError(f"it has only {aggregation}, so no plan is sure to be cheaper")
 
     def _read(self, select: exp.Select) -> Aggregation:
         if all(map(is_windowed, distinct_counts(select))):

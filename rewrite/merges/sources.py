@@ -8,6 +8,7 @@ from ...dialect.lexer import folded
 from ...dialect.scopes import own_relations, table_name
 from ...dialect.spans import clauses, source
 from ..edits import Edits
+from ..forms import form_of
 from ..functions import UNREPEATABLE, built_in
 from ..splice import span_of
 from ..trees import (
@@ -83,22 +84,11 @@ def source_form(select: exp.Expr) -> Hashable:
     found = (node for part in parts for node in part.dfs() if isinstance(node, RELATIONS))
     numbers = {id(relation): number for number, relation in enumerate(found)}
 
-    def form(node: object) -> Hashable:
-        if isinstance(node, list):
-            return tuple(map(form, node))
-        if not isinstance(node, exp.Expr):
-            return node
+    def form(node: exp.Expr) -> Hashable:
         if isinstance(node, exp.TableAlias):
-            return form(node.args.get("columns"))
+            return tuple(map(form, node.columns)) or None
         if isinstance(node, exp.Column):
             return form(node.this), numbers.get(id(owner(node)), folded(node.table))
-        if isinstance(node, exp.Identifier):
-            return folded(node.name)
-        if isinstance(node, exp.Anonymous):
-            return exp.Anonymous, folded(node.name), form(node.expressions)
-        forms = {key: form(part) for key, part in sorted(node.args.items())}
-        if isinstance(node, exp.Join) and node.kind in ("INNER", "OUTER"):
-            del forms["kind"]
-        return type(node), *((key, part) for key, part in forms.items() if part)
+        return form_of(node, form)
 
-    return form(parts)
+    return tuple(map(form, parts))

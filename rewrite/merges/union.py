@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -55,9 +56,9 @@ def merge_union(site: Site) -> None:
             margin = site.edits.margin(span(first)[0])
             text = wrapped(indented(site.steps.renderer.statement(select), margin))
             site.edits.replace(span(first), text.removeprefix(margin))
-            for place in others:
-                before = place.parent.this if place.parent else place
-                site.edits.replace((span(_last_operand(before))[1], span(place)[1]), "")
+            for before, place in pairwise(places):
+                if any(place is other for other in others):
+                    site.edits.replace((span(before)[1], span(place)[1]), "")
 
 
 def _continues(union: exp.Expr) -> bool:
@@ -72,10 +73,6 @@ def _operands(union: exp.Expr) -> list[exp.Expr]:
         union = union.this
         found.append(union.expression)
     return [union.this, *reversed(found)]
-
-
-def _last_operand(query: exp.Expr) -> exp.Expr:
-    return query.expression if isinstance(query, exp.SetOperation) else query
 
 
 def _may_take_last(union: exp.Expr, places: Sequence[exp.Expr], site: Site) -> bool:

@@ -147,6 +147,7 @@ def test_the_nearest_file_above_is_read_and_arguments_override_it(tmp_path):
         ("billing = subscription", "line 1"),
         ('ddl = ["absent.sql"]', "absent.sql"),
         ('[variables]\ntypes = "2.0"', "Move it above"),
+        ('[variables]\nd7 = " "', "The variable d7 under .variables. is empty"),
     ],
 )
 def test_mistakes_in_the_file_are_named(tmp_path, text, message):

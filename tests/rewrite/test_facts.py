@@ -9,7 +9,7 @@ from mcbitmap import jobs
 from mcbitmap.core import InputError
 from mcbitmap.dialect.catalog import Catalog
 from mcbitmap.dialect.script import statement_spans
-from mcbitmap.jobs.rewrite_check import NO_ROWS
+from mcbitmap.jobs.comparison import NO_ROWS
 from mcbitmap.local import Warehouse, assert_same_rows
 
 from .test_script import CUBE, SLOW_QUERY, SUBSCRIBER, U, conditional
@@ -36,7 +36,7 @@ def complexity(sql):
 
 
 def test_each_missing_fact_is_named():
-    assert re.search("--types 2.0.*x1.5.*--billing subscription", reason(SLOW_QUERY))
+    assert re.search("--types 2.0.*by 1.5.*--billing subscription", reason(SLOW_QUERY))
     assert "--types" not in reason(SLOW_QUERY, catalog=Catalog(types="2.0"))
     assert "--billing" not in reason(SLOW_QUERY, catalog=Catalog(billing="subscription"))
     assert "--plan bitmap" in reason(SLOW_QUERY, catalog=Catalog("1.0", "subscription"))
@@ -160,7 +160,9 @@ def test_a_check_of_no_rows_does_not_pass(phones, sql):
     ],
 )
 def test_keys_that_variables_may_make_one_are_left(keys):
-    assert "become one key" in reason(f"SELECT {U} FROM t GROUP BY CUBE({keys})", plan="plain")
+    assert "become one GROUP BY item" in reason(
+        f"SELECT {U} FROM t GROUP BY CUBE({keys})", plan="plain"
+    )
     assert plans(f"SELECT {U} FROM t GROUP BY {keys}", plan="plain") == ["plain"]
 
 

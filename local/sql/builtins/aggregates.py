@@ -11,10 +11,10 @@ from .registry import AGGREGATES, WINDOW_FUNCTIONS, Call, none_null, register, s
 
 
 def _aggregate(call: Call, type_: str, sql: str, *values: Value) -> Value:
-    """DISTINCT goes after the first bracket of `sql`, and ORDER BY before the last."""
+    """`sql` is one call, whose first argument is `{0}`. ORDER BY goes before its last bracket."""
     nodes = [value.node for value in values]
     if call.distinct:
-        sql = sql.replace("(", "(DISTINCT ", 1)
+        nodes[0] = exp.Distinct(expressions=[nodes[0]])
     if call.order:
         sql = f"{sql[:-1]} {{{len(nodes)}}})"
         nodes.append(call.order)
