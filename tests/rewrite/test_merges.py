@@ -175,17 +175,17 @@ def test_partitions_have_a_condition_of_their_own():
         (
             f"SELECT * FROM (SELECT g, h, {U} n FROM p GROUP BY g, h) a "
             f"JOIN (SELECT g, h, {U} m FROM p GROUP BY g, h) b ON a.g = b.g",
-            "not joined on all of its group keys",
+            "not joined on all of its GROUP BY columns",
         ),
         (
             f"SELECT * FROM (SELECT g, {U} n FROM p GROUP BY g) a "
             f"JOIN (SELECT g, {U} m FROM p GROUP BY g) b ON a.g = b.g AND n > m",
-            "is not one on a group key",
+            "is not an equality of a GROUP BY column",
         ),
         (
             f"SELECT n, m FROM o LEFT JOIN (SELECT v, {U} n FROM p GROUP BY v) a ON o.k = a.v "
             f"LEFT JOIN (SELECT v, {U} m FROM p GROUP BY v) b ON o.k = b.v",
-            "o.k is not known to have its key's type",
+            "o.k is not known to have the type of v",
         ),
     ],
 )
