@@ -12,13 +12,12 @@ from ..trees import (
     LeftAloneError,
     has_aggregate,
     is_aggregate,
-    is_star,
     is_windowed,
     own_nodes,
     shown,
 )
 from .flow import Flow
-from .relations import is_aggregated, windows
+from .relations import is_aggregated, is_star, windows
 
 
 def row_expressions(select: exp.Expr, flow: Flow) -> Iterator[exp.Expr]:

@@ -12,8 +12,8 @@ from ...dialect.scopes import Scopes
 from ...dialect.spans import clauses, source, span
 from ..edits import Edits
 from ..functions import SCALARS, built_in
-from ..trees import bare, columns, conjuncts, is_star, only_filters
-from .relations import is_nullable, own_join, owner, readers, windows
+from ..trees import bare, columns, conjuncts, only_filters
+from .relations import is_nullable, is_star, own_join, owner, readers, windows
 from .values import ORDERINGS, RowValue, spelled_column
 
 LIKE_A_DATE = re.compile(r"(?i)yyyy|bizdate|\d{4}-?\d\d-?\d\d")

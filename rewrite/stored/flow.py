@@ -15,8 +15,8 @@ from ...dialect.lexer import expression, folded
 from ...dialect.scopes import Scopes, output_name
 from ...dialect.spans import clauses, source, span
 from ..edits import Edits
-from ..trees import LeftAloneError, bare, columns, is_aggregate, is_star, only_filters, shown
-from .relations import is_aggregated, is_nullable, owner
+from ..trees import LeftAloneError, bare, columns, is_aggregate, only_filters, shown
+from .relations import is_aggregated, is_nullable, is_star, owner
 from .store import Store
 from .values import RowValue, spelled_column
 

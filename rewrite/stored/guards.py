@@ -17,7 +17,8 @@ from ...dialect.spans import body_span, clauses, span
 from ..context import Context
 from ..edits import Edits
 from ..steps import Steps
-from ..trees import SORT_CLAUSES, LeftAloneError, is_star, shown
+from ..trees import SORT_CLAUSES, LeftAloneError, shown
+from .relations import is_star
 from .values import meaning
 
 # Given the statement's columns, arms that have no rows or fail.

@@ -41,6 +41,10 @@ def windows(select: exp.Expr) -> list[exp.Window]:
     return [node for node in nodes if isinstance(node, exp.Window) and node.args.get("over")]
 
 
+def is_star(item: exp.Expr) -> bool:
+    return isinstance(item, exp.Star) or (type(item) is exp.Column and item.is_star)
+
+
 def readers(query: exp.Expr, scopes: Scopes) -> list[exp.Expr] | None:
     """The relations that stand for a whole query. None if it is used in some other way."""
     parent = query.parent

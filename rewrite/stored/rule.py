@@ -21,13 +21,12 @@ from ..trees import (
     columns,
     has_aggregate,
     is_aggregate,
-    is_star,
     shown,
 )
 from .cells import Cells
 from .checks import check_select, row_expressions
 from .flow import Flow
-from .relations import is_aggregated, selects
+from .relations import is_aggregated, is_star, selects
 from .store import Store
 from .totals import Totals
 

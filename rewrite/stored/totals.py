@@ -15,19 +15,10 @@ from ..context import Context
 from ..edits import Edits
 from ..functions import built_in, may_fail
 from ..measures import taken_apart
-from ..trees import (
-    LeftAloneError,
-    bare,
-    branches,
-    conjuncts,
-    is_distinct,
-    is_distinct_count,
-    is_star,
-    shown,
-)
+from ..trees import LeftAloneError, bare, branches, conjuncts, is_distinct, is_distinct_count, shown
 from .cells import Cells
 from .flow import Flow, Path, Traced
-from .relations import owner
+from .relations import is_star, owner
 from .store import DISTINCT, Found, Wanted
 from .values import NUMBERS
 
