@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from datetime import timedelta
 from pathlib import Path
 
@@ -128,15 +128,8 @@ def build(shop: Shop, out: Path) -> Path:
 
 
 def _contender(nodes: Sequence[Node]) -> Contender:
-    upkeep = {Path(node.path).stem: _prunable(node) for node in nodes if node.is_cache}
+    upkeep = {Path(node.path).stem: node for node in nodes if node.is_cache}
     return Contender(upkeep, {Path(node.path).stem: node for node in nodes if not node.is_cache})
-
-
-def _prunable(node: Node) -> Node:
-    """Spark stops pruning by `ds IN (SELECT ...)` beside an OR that has an equality on ds."""
-    tonight = "'${bizdate}'"
-    sql = node.sql.replace(f"(ds = {tonight})", f"(ds BETWEEN {tonight} AND {tonight})")
-    return replace(node, sql=sql)
 
 
 def _by_hand(written: Contender) -> Contender:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcbitmap.densify import DEFAULT_BUCKETS as BUCKETS
 from mcbitmap.rollup.cache import Cache
-from mcbitmap.rollup.cache.layout import DENSE_ID, IS_NEW, KEY, ONLY_PART
+from mcbitmap.rollup.cache.layout import DENSE_ID, FREE_ID, KEY, LAST_DAY, ONLY_PART
+from mcbitmap.rollup.cache.numbering import BUCKETS
 from tests.witness.spark import Spark
 
 from .visitors import day_name, keys_of
@@ -42,23 +42,31 @@ def as_if_nightly(spark: Spark, table: str) -> None:
 
 
 def _entries(by_day: Sequence[np.ndarray], days_kept: int, nights: range) -> pa.Table:
-    """Each night frees the IDs of keys that have left the range, and takes the lowest free ones."""
+    """Each night offers its visitors the lowest free IDs, and then frees those out of range."""
     everyone = max(int(visitors.max()) for visitors in by_day) + 1
-    buckets = np.random.default_rng(0).integers(BUCKETS, size=everyone)
+    buckets = np.random.default_rng(0).integers(BUCKETS, size=everyone, dtype=np.int16)
     ids, last_seen, live = np.zeros(everyone, np.int64), np.zeros(everyone, np.int16), np.arange(0)
-    slots = 4 * days_kept * len(by_day[0]) // BUCKETS + 100
+    slots = days_kept * len(by_day[0]) // BUCKETS + 100
+    is_free, highest = np.ones((BUCKETS, slots), bool), np.zeros(BUCKETS, np.int64)
+    is_free[:, 0] = False
     for days_ago in nights:
-        visitors = by_day[days_ago]
+        # The order of their keys has nothing to do with their age.
+        visitors = np.random.default_rng(days_ago).permutation(by_day[days_ago])
+        visitors = visitors[np.argsort(buckets[visitors], kind="stable")]
+        own = buckets[visitors]
+        free_buckets, free_slots = np.nonzero(is_free)
+        places = np.arange(len(own)) - np.searchsorted(own, own)
+        offers = free_slots[np.searchsorted(free_buckets, own) + places] * BUCKETS + own
+        np.maximum.at(highest, own, offers)
+        is_new = ids[visitors] == 0
+        ids[visitors[is_new]], is_free[own[is_new], offers[is_new] // BUCKETS] = offers[is_new], 0
+        last_seen[visitors], live = days_ago, np.append(live, visitors[is_new])
         is_old = last_seen[live] >= days_ago + days_kept
+        freed = ids[live[is_old]]
+        is_free[freed % BUCKETS, freed // BUCKETS] = True
         ids[live[is_old]], live = 0, live[~is_old]
-        is_used = np.zeros((BUCKETS, slots), bool)
-        is_used[:, 0] = is_used[ids[live] % BUCKETS, ids[live] // BUCKETS] = True
-        new = visitors[ids[visitors] == 0]
-        new = new[np.argsort(buckets[new], kind="stable")]
-        ranks = np.arange(len(new)) - np.searchsorted(buckets[new], buckets[new])
-        free = np.argsort(is_used, axis=1, kind="stable")
-        ids[new] = free[buckets[new], ranks] * BUCKETS + buckets[new]
-        last_seen[visitors], live = days_ago, np.append(live, new)
+    every_id = np.arange(BUCKETS, highest.max() + 1)
+    free = np.setdiff1d(every_id[every_id <= highest[every_id % BUCKETS]], ids[live])
     days = pa.array([day_name(days_ago) for days_ago in range(len(by_day))]).take(last_seen[live])
-    is_new = np.zeros(len(live), bool)
-    return pa.table({KEY: keys_of(live), DENSE_ID: ids[live], IS_NEW: is_new, "ds": days})
+    entries = pa.table({KEY: keys_of(live), DENSE_ID: ids[live], LAST_DAY: days})
+    return pa.concat_tables([entries, pa.table({FREE_ID: free})], promote_options="default")

@@ -23,6 +23,7 @@ from .scans import EVERY_COLUMN, Filter, Scan
 _ROWS_A_DAY, _KEYS_A_DAY, _VALUES, _NEW_KEYS = 1_000_000, 100_000, 20, 0.35
 _CELLS_A_DIMENSION = 1.3  # how many of a dimension's values one key has in a day
 _KEY_BYTES, _NUMBER_BYTES, _DIMENSION_BYTES, _COUNT_BYTES = 16, 4, 1, 0.5
+_ID_BYTES = 2.5
 _CALENDAR_DAYS, _UNKNOWN_RANGE, _UNKNOWN_COLUMNS = 400, 30, 10
 # A name may guess at a cost.
 _LIKE_A_KEY = re.compile(
@@ -107,7 +108,7 @@ class Sizes:
     def add_cache(self, cache: Cache, days: float) -> None:
         """From now on, reads of the cache's tables have a size."""
         layout, need = cache.layout, cache.need
-        shape, values = self.exact_shape(need), self.stored_bytes(need, exact=True)
+        values = self.stored_bytes(need, exact=True)
         named = {name: values[cell.sql] for name, cell in layout.cells.items()}
         named |= {name: values[total.sql] for name, total in layout.totals.items()}
         named[cache_columns.ROW_COUNT] = values[cache_columns.ROW_COUNT]
@@ -115,9 +116,7 @@ class Sizes:
         self._own_bytes[cache.name] = named | {n: values[key.sql] for n, key in layout.keys.items()}
         self._own_bytes[layout.nights.plain] = {}
         if cache.kind == BITMAPS:
-            each = shape.cell_keys / max(shape.cells, 1)
-            tonight = {name: min(size * each, shape.cell_keys) for name, size in named.items()}
-            self._own_bytes[layout.numbering.plain] = tonight | self.numbering_bytes(need, days)
+            self._own_bytes[layout.numbering.plain] = self.numbering_bytes(need, days)
 
     def read(self, scan: Scan, node: Node, day_column: str = "") -> Read:
         """With `day_column`, filters on other partition columns remove nothing, as in a cache."""
@@ -193,8 +192,10 @@ class Sizes:
         widths = [self._cell_bytes(need, key, one_each) / max(shape.keys, 1) for key in need.keys]
         return {
             cache_columns.KEY: keys * max(widths, default=0),
-            cache_columns.DENSE_ID: (keys + shape.cell_keys) * 2,
-            need.day.columns[0]: keys * _COUNT_BYTES,
+            cache_columns.DENSE_ID: keys * _ID_BYTES,
+            cache_columns.NEW_KEY: shape.keys * max(widths, default=0),
+            cache_columns.LAST_DAY: keys * _COUNT_BYTES,
+            cache_columns.FREE_ID: shape.keys * _ID_BYTES,
         }
 
     def keys_in_range(self, need: Need, days: float) -> float:

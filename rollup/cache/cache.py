@@ -18,7 +18,7 @@ from .need import BITMAPS, Need, Stored, Total
 from .rows import store_rows
 from .staleness import Work, list_days, listed_work
 
-FORMAT = 1  # It is part of the name, so another format makes another cache.
+FORMAT = 2  # It is part of the name, so another format makes another cache.
 SPARE_DAYS = 7  # A day outlives its range by so many, for reruns of recent dates.
 _OPEN_RANGE = 400
 _HIVE_MODE = "odps.sql.hive.compatible"

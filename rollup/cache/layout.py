@@ -4,13 +4,17 @@ The cache itself has a partition for each day, with that day's rows and one mark
 lets an overwrite empty a day, and records what the day was made from.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from ...core import Schema, Step, TableName, identifier, literal
-from ...core.layout import lines, nested
+from ...core import Schema, Step, TableName, identifier
+from ...core.ddl import create_table
 from ...core.names import Names
+from ...core.query import Condition, Select
 from ...core.settings import DECIMAL_SETTINGS, TYPE_SETTINGS
 from ...core.text import aliased
+from ..cell_keys import CellKeys
+from ..grouping import Grouping
+from ..measure import Measure
 from .need import BITMAPS, Need, Stored, Total
 
 ROW_COUNT = "cached_rows"  # how many rows of the source a stored row stands for
@@ -20,20 +24,12 @@ NUMBERING = "cached_numbering"  # in a marker, names the statement that numbered
 # The list of a night's days.
 NIGHT, IS_STALE = "cached_night", "cached_is_stale"
 # The numbering, which has one partition.
-PART, KEY, KEY_OF = "cached_part", "cached_key", "cached_key_of"
-DENSE_ID, IS_NEW = "cached_id", "cached_is_new"
+PART, KEY, DENSE_ID = "cached_part", "cached_key", "cached_id"
+LAST_DAY, FREE_ID = "cached_last_day", "cached_free_id"
+NEW_KEY = "cached_new_key"  # the key again if it was just seen, so that few bytes find those
 OWN_COLUMNS = (
-    ROW_COUNT,
-    SEEN,
-    SHARD,
-    NUMBERING,
-    NIGHT,
-    IS_STALE,
-    PART,
-    KEY,
-    KEY_OF,
-    DENSE_ID,
-    IS_NEW,
+    *(ROW_COUNT, SEEN, SHARD, NUMBERING, NIGHT, IS_STALE),
+    *(PART, KEY, DENSE_ID, LAST_DAY, FREE_ID, NEW_KEY),
 )
 
 ONLY_PART = f"{identifier(PART)} = 'all'"
@@ -86,24 +82,40 @@ class Layout:
             }
         marker = {SEEN: "STRING", NUMBERING: "STRING"}
         bitmaps = {SHARD: "BIGINT"} | dict.fromkeys(self.keys, "BINARY")
-        entry = {KEY: self.key_type, DENSE_ID: "BIGINT", IS_NEW: "BOOLEAN", KEY_OF: "STRING"}
+        entry = {KEY: self.key_type, DENSE_ID: "BIGINT", LAST_DAY: self.need.day.type}
+        entry |= {FREE_ID: "BIGINT", NEW_KEY: self.key_type}
         return {
             self.cache: Schema(self.value_types | bitmaps | marker, day),
             self.nights: nights,
-            self.numbering: Schema(entry | day | self.value_types | marker, {PART: "STRING"}),
+            self.numbering: Schema(entry | day | marker, {PART: "STRING"}),
         }
 
+    def cell_keys(self, days: Sequence[Condition], *, with_cells: bool) -> CellKeys:
+        """The source's keys on those days. With cells come the totals, under their own names."""
+        dimensions = {self.need.day.columns[0]: self.day}
+        measures = {name: Measure("COUNT", (key.sql,), True) for name, key in self.keys.items()}
+        if with_cells:
+            dimensions |= {name: cell.sql for name, cell in self.cells.items()}
+            measures[ROW_COUNT] = Measure("COUNT")
+            measures |= {name: total.measure for name, total in self.totals.items()}
+        rows = Select([], self.need.source, where=days)
+        return CellKeys(rows, dimensions, Grouping.of([], "plain"), measures)
+
+    def one_key(self, cell_keys: CellKeys) -> str:
+        """A row of that step has at most one of the keys."""
+        casts = [f"CAST({column} AS {self.key_type})" for column in cell_keys.key_columns]
+        return casts[0] if len(casts) == 1 else f"COALESCE({', '.join(casts)})"
+
     def creates(self, lifecycle: int) -> list[Step]:
-        purposes = {self.cache: "days", self.nights: "lists of days", self.numbering: "dense IDs"}
+        purposes = {
+            self.cache: "the stored days",
+            self.nights: "the days that each night found stale",
+            self.numbering: "the keys' dense IDs",
+        }
         steps = []
         for table, schema in self.schemas.items():
-            about = f"mcbitmap cache of {self.need.table}: its {purposes[table]}. Safe to drop."
-            sql = lines(
-                f"CREATE TABLE IF NOT EXISTS {table} {nested(_declared(schema.columns))}",
-                f"COMMENT {literal(about)}",
-                f"PARTITIONED BY ({_declared(schema.partition_columns)})",
-                f"LIFECYCLE {lifecycle}",
-            )
+            about = f"cache of {self.need.table}: {purposes[table]}. Safe to drop."
+            sql = create_table(table, schema, about, lifecycle)
             steps.append(Step(f"Create {table.plain}", sql, _settings_for(schema)))
         return steps
 
@@ -111,10 +123,6 @@ class Layout:
 def filled(columns: Iterable[str], values: Mapping[str, str]) -> list[str]:
     """An item for each of a table's columns: its value, or else a NULL with its name."""
     return [aliased(values.get(name, "NULL"), name) for name in columns]
-
-
-def _declared(columns: Mapping[str, str]) -> str:
-    return ",\n".join(f"{identifier(name)} {type_}" for name, type_ in columns.items())
 
 
 def _settings_for(schema: Schema) -> dict[str, str]:

@@ -7,12 +7,16 @@ needs no other record. With bitmaps, the day must also be in the numbering that 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from ...core import Step, identifier, literal
 from ...core.faults import failing
 from ...core.limits import MAX_WRITTEN_DAYS
 from ...core.query import Condition, InQuery, Insert, Query, Select, UnionAll, Values, WithStep
 from ...core.render import render
 from ...core.text import BIZDATE, partition_value
+from ...dialect.parser import parse_expression
+from ...dialect.spans import source
 from .layout import IS_STALE, NIGHT, NUMBERING, ONLY_PART, ROW_COUNT, SEEN, Layout, filled
 from .need import any_of
 
@@ -35,8 +39,8 @@ class Work:
 def guard(layout: Layout, days: Sequence[str], columns: Sequence[str]) -> Select:
     """A UNION ALL arm with no rows, which fails unless those days are as the source has them."""
     message = (
-        f"{layout.cache.plain} lacks a day of {layout.need.table}, or the day has changed. Refresh "
-        "the cache for this date, and run this again."
+        f"The cache {layout.cache.plain} is out of date: it lacks a day of {layout.need.table}, or "
+        "the day has changed. Run the cache's own node for this date, and then this one again."
     )
     return Select(
         [f"NULL AS {identifier(name)}" for name in columns],
@@ -77,10 +81,19 @@ def listed_work(layout: Layout) -> Work:
     stale = Select([day], layout.nights, where=[_TONIGHT, identifier(IS_STALE)])
     markers = replace(stale, items=[day, f"'' AS {identifier(SEEN)}"])
     return Work(
-        [layout.need.on_days, InQuery(day, stale)],
+        [any_of(list(map(_as_range, layout.need.days))), InQuery(day, stale)],
         WithStep("stale_days", "The days to store.", markers),
         Select([f"MIN({day}) AS `first_day`"], layout.nights, where=[_TONIGHT]),
     )
+
+
+def _as_range(condition: str) -> str:
+    """An engine that sees `ds = x` may skip the subquery's pruning. Spark does, even in an OR."""
+    test = parse_expression(condition)
+    if not isinstance(test, exp.EQ):
+        return condition
+    value = source(test.expression)
+    return f"{source(test.this)} BETWEEN {value} AND {value}"
 
 
 def survey(layout: Layout, source_days: Sequence[str]) -> Step:
@@ -143,13 +156,13 @@ def _side_columns(layout: Layout) -> list[str]:
 
 def _both_sides(layout: Layout, on_days: str) -> WithStep:
     counts = filled(_side_columns(layout), {"source_rows": "COUNT(*)", "stored_rows": "0L"})
-    source = Select(
+    counted = Select(
         [layout.day, *counts], layout.need.source, where=[on_days], group_by=[layout.day]
     )
     comment = (
         "How many rows each day has in the source and in the cache. It reads no source column."
     )
-    return WithStep("day_counts", comment, UnionAll([source, *_stored_sides(layout, on_days, {})]))
+    return WithStep("day_counts", comment, UnionAll([counted, *_stored_sides(layout, on_days, {})]))
 
 
 def _stored_sides(layout: Layout, on_days: str, more: Mapping[str, str]) -> list[Select]:

@@ -16,7 +16,8 @@ from .history import History
 from .reports import COUNTS, EV, REPORTS, U, day, events
 
 COUNT = f"SELECT city, {U}, COUNT(*) {EV} GROUP BY city"
-STALE = "lacks a day of ev"
+STALE = "it lacks a day of ev"
+BUCKETS = "mcbitmap.rollup.cache.numbering.BUCKETS"
 both_kinds = pytest.mark.parametrize("kind", ["rows", "bitmaps"])
 
 
@@ -42,7 +43,8 @@ def cached(warehouse, kind, sql=COUNT):
 @both_kinds
 @pytest.mark.parametrize("has_stamps", [False, True])
 @pytest.mark.parametrize("seed", range(sized(1, 12)))
-def test_a_random_history(kind, has_stamps, seed):
+def test_a_random_history(kind, has_stamps, seed, monkeypatch):
+    monkeypatch.setattr(BUCKETS, 3)  # so that keys share buckets
     random = Random(f"{kind} {has_stamps} {seed}")
     scripts = random.sample(sorted((COUNTS if kind == "bitmaps" else REPORTS).values()), 2)
     with Warehouse(fast=seed % 4 != 3) as warehouse:
@@ -110,9 +112,28 @@ def test_days_numbered_side_by_side_are_never_read_together(warehouse):
     assert_same(warehouse, report, COUNT, night(5))
 
 
+@pytest.mark.parametrize("late_key", [2, 99], ids=["of an earlier day", "unknown"])
+def test_a_key_that_comes_after_the_numbering_leaves_its_day_stale(late_key):
+    sql = f"SELECT {U} {EV}"
+    with Warehouse(fast=True) as warehouse:
+        warehouse.run("CREATE TABLE ev (uid BIGINT) PARTITIONED BY (ds STRING)")
+        cache, report = cached(warehouse, "bitmaps", sql)
+        write(warehouse, 4, "(1), (2)")
+        write(warehouse, 5, "(1), (NULL)")
+        *start, store = bind(cache.refresh(), night(5)).steps
+        for step in start:
+            warehouse.execute(step)
+        write(warehouse, 5, f"({late_key})", "INTO")
+        warehouse.execute(store)
+        with pytest.raises(McbitmapError, match=STALE):
+            warehouse.query(report, night(5))
+        warehouse.run(cache.refresh(), night(6))
+        assert_same(warehouse, report, sql, night(5))
+
+
 def test_old_days_keys_and_ids_are_let_go(monkeypatch):
     """Each night brings 20 new visitors, so 80 are in range."""
-    monkeypatch.setattr("mcbitmap.rollup.cache.bitmaps.BUCKETS", 1)
+    monkeypatch.setattr(BUCKETS, 1)
     sql = f"SELECT {U} {EV}"
     with Warehouse(fast=True) as warehouse:
         warehouse.run("CREATE TABLE ev (uid BIGINT) PARTITIONED BY (ds STRING)")
@@ -130,8 +151,35 @@ def test_old_days_keys_and_ids_are_let_go(monkeypatch):
         )
         ids = warehouse.query(f"SELECT cached_id {entries}")[0].to_pylist()
         assert len(set(ids)) == len(ids) == 81
-        assert max(ids) <= 82
+        assert max(ids) <= 81 + 21  # and a night's offers
         assert len(warehouse.partitions(cache.name)) == 4 + 7
+
+
+@pytest.mark.parametrize("seed", range(sized(1, 10)))
+def test_each_id_belongs_to_one_key_or_is_free(monkeypatch, seed):
+    """Days vary in size, come back late and are skipped, and some keys are NULL."""
+    monkeypatch.setattr(BUCKETS, 3)
+    random, sql = Random(seed), f"SELECT city, {U} {EV} GROUP BY city"
+    with Warehouse(fast=True) as warehouse:
+        warehouse.run("CREATE TABLE ev (uid BIGINT, city STRING) PARTITIONED BY (ds STRING)")
+        cache, report = cached(warehouse, "bitmaps", sql)
+        numbering = f"SELECT * FROM {cache.layout.numbering} WHERE cached_part = 'all'"
+        for today in sorted(random.sample(range(3, 16), sized(6, 10))):
+            for number in (today, today - random.randrange(4)):
+                keys = ["NULL", *range(5 * today, 5 * today + 30)]
+                picked = random.choices(keys, k=random.choice([1, 10, 60]))
+                rows = ", ".join(f"({key}, '{random.choice('ab')}')" for key in picked)
+                write(warehouse, number, rows, "INTO")
+            caches.refresh(cache, warehouse, night(today))
+            assert_same(warehouse, report, sql, night(today))
+            rows = warehouse.query(numbering).to_pylist()
+            entries = [row for row in rows if row["cached_key"] is not None]
+            assert len({row["cached_key"] for row in entries}) == len(entries)
+            ids = [row["cached_id"] for row in entries]
+            ids += filter(None, (row["cached_free_id"] for row in rows))
+            for bucket in range(3):
+                slots = sorted(one // 3 for one in ids if one % 3 == bucket)
+                assert slots == list(range(1, len(slots) + 1))
 
 
 @both_kinds
