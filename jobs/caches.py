@@ -144,8 +144,8 @@ def _check_tables(cache: Cache, runner: Runner) -> None:
         found = runner.schema(name)
         if found and list(found.columns) != list(expected.columns):
             raise InputError(
-                f"The table {name} has other columns than the cache of that name, so it was left "
-                "as it is. Rename it."
+                f"The table {name} has other columns than the cache of that name, so nothing was "
+                "written to it. Rename that table."
             )
 
 

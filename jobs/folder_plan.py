@@ -117,9 +117,8 @@ def plan_folder(
         plan = planner.plan(scripts, folder.unread | unread, sizes, earlier or {})
     if isinstance(sizes, MeasuredSizes) and (missing := sorted(sizes.missing)):
         more = f" and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""
-        notes.append(
-            f"These have no rows, and count as empty: {', '.join(missing[:_MOST_NAMED])}{more}."
-        )
+        named = ", ".join(missing[:_MOST_NAMED])
+        notes.append(f"These tables have no rows, and count as empty: {named}{more}.")
     for one in plan.caches:
         if (one.cache.days or MAX_WRITTEN_DAYS + 1) > MAX_WRITTEN_DAYS:
             notes.append(

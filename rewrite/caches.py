@@ -136,7 +136,7 @@ class _CacheReader(Reader):
         need = draft.need([day_condition(one, day) for one in routes], is_range, self._settings)
         whole = [need.day.sql, *(cell.sql for cell in need.cells)]
         if kind == BITMAPS and all(key.sql in whole for key in need.keys):
-            raise LeftAloneError("it has no distinct count of a key that it uses in no other way")
+            raise LeftAloneError("it counts no key that is not also filtered, joined or grouped on")
         self._reading([Cache(need, bitmaps=self.context.options.ranks.bitmaps)])
         return need
 

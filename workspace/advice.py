@@ -98,7 +98,7 @@ def _advised(script: ScriptPlan, readers: Counter[str]) -> Advised:
     decisions = script.rewritten.decisions if script.rewritten else ()
     changes = [f"line {one.line}: {one.plan}: {one.reason}" for one in decisions if one.plan]
     no_cache = [f"no cache: {reason}" for reason in script.declined[:1]]
-    errors = [f"not read: {one.reason}" for one in decisions if one.is_error]
+    errors = [f"cannot be parsed: {one.reason}" for one in decisions if one.is_error]
     if script.caches:
         plan = " and ".join(dict.fromkeys(f"{cache.kind} cache" for cache in script.caches))
         reasons = [_about(cache, readers[cache.name] - 1) for cache in script.caches]

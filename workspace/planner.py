@@ -27,6 +27,7 @@ from .sizes import Sizes
 
 # By a digest of a table's candidates: each cache's kind, and the names of its readers.
 Choices = Mapping[str, Sequence[tuple[str, Sequence[str]]]]
+_MOST_ROWS_KEPT = 0.5  # above this share, a cache's size is given as the reason against it
 
 
 @dataclass
@@ -313,14 +314,15 @@ class Planner:
         need = candidate.need
         shape = sizes.shape(replace(need, days=(), is_range=True))
         if self.forced:
-            return f"its statement over {need.table} could not be changed to read one"
+            return f"its statement over {need.table} could not be changed to read a cache"
         if not shape.rows:
             return f"the size of {need.table} is not known, as it has no rows here"
         if not need.is_range:
             return f"it reads only one day of {need.table}"
-        keeps = "would keep" if sizes.is_measured else "would likely keep"
-        share = shape.cells / shape.rows
-        return f"one {keeps} {share:.0%} of the rows of {need.table}, and save too little"
+        would = "would" if sizes.is_measured else "would likely"
+        if (share := shape.cells / shape.rows) > _MOST_ROWS_KEPT:
+            return f"a cache {would} keep {share:.0%} of the rows of {need.table}"
+        return f"after its refreshes and storage, a cache of {need.table} {would} save too little"
 
     def _progress(self, doing: str, number: int, count: int) -> None:
         if number % max(count // 20, 25) == 0:
@@ -343,7 +345,7 @@ def _decline_circles(scripts: Sequence[ScriptPlan]) -> None:
                 others = [one for one in script.candidates if one.need.table != table]
                 if len(others) < len(script.candidates):
                     script.candidates = others
-                    script.declined.append(f"it must run before {table} is written for the night")
+                    script.declined.append(f"the script that writes {table} waits for this one")
 
 
 def _reader_of(need: Need, used: Iterable[Usage], line: int) -> Usage:

@@ -52,7 +52,7 @@ class Spent:
         text = f"{self.cpu_seconds:,.1f} CPU seconds, {size_text(self.input_bytes)} read"
         text += f", {yuan_text(self.yuan)}"
         if self.unreported:
-            text += f", less {plural(self.unreported, 'statement')} with no figures"
+            text += f", not counting {plural(self.unreported, 'statement')} with no reported cost"
         return text
 
 

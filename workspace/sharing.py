@@ -189,6 +189,9 @@ class Sharing:
         read = sum(stored.get(part, 0) * days / 1000 for part, days in demand.reads.items())
         refreshed = sum(sizes.column_bytes(need.table, column) for column in need.columns)
         if need.kind == BITMAPS:
+            # The keys are read once more, to number them.
+            key_columns = {column for key in need.keys for column in key.columns}
+            refreshed += sum(sizes.column_bytes(need.table, column) for column in key_columns)
             refreshed += sum(sizes.numbering_bytes(need, demand.longest).values())
         upkeep = refreshed * _REFRESH_COMPLEXITY[need.kind] + stored[ROW_COUNT] * demand.longest
         kept = sum(stored.values()) * (demand.longest + SPARE_DAYS)

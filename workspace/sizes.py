@@ -32,10 +32,8 @@ _LIKE_A_KEY = re.compile(
 _LIKE_A_DAY = re.compile(r"(^|_)(ds|dt|pt)$|date|day")
 
 ASSUMED = (
-    "No sizes were measured, so only ratios are given. Give --local or --project for yuan.\n"
-    f"They assume that a key has {_ROWS_A_DAY // _KEYS_A_DAY} rows a day and {_KEY_BYTES} times "
-    f"the bytes of a dimension, that a dimension\nhas {_VALUES} values, that {_NEW_KEYS:.0%} of a "
-    "day's keys are new, and that grouping by two keys saves no rows."
+    "No table sizes are known, so these ratios are guesses for a typical table of events.\n"
+    "Give --local or --project to measure them."
 )
 
 

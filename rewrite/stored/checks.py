@@ -39,12 +39,12 @@ def check_select(select: exp.Expr, flow: Flow) -> None:
     for node in own_nodes(*outputs):
         is_table_function = built_in(node) and built_in(node) not in SCALARS | GROUPINGS
         if is_table_function and not (is_aggregate(node) or is_windowed(node)):
-            raise LeftAloneError(f"{shown(node)} must see each of the table's rows")
+            raise LeftAloneError(f"{shown(node)} needs the table's single rows")
     for window in () if is_aggregated(select) else windows(select):
         is_whole = not any(window.args.get(part) for part in ("order", "spec", "alias"))
         name = built_in(window.this)
         if not (name == "DENSE_RANK" or (name in ("MIN", "MAX") and is_whole)):
-            raise LeftAloneError(f"{shown(window)} must see each of the table's rows")
+            raise LeftAloneError(f"{shown(window)} needs the table's single rows")
     for item in filter(is_star, select.expressions):
         if item.find(exp.Star).args.get("except_") or len(flow.starred(select)) > 1:
             raise LeftAloneError(f"the columns of {shown(item)} would change (list them)")

@@ -185,7 +185,7 @@ class Flow:
                 return is_arm
             if not isinstance(parent, exp.Subquery | exp.Union):
                 first = " ".join(source(select).split()[:4])
-                raise LeftAloneError(f"`{first} ...` gives each of the table's rows, ungrouped")
+                raise LeftAloneError(f"`{first} ...` returns the table's single rows")
             node, is_arm = parent, is_arm or isinstance(parent, exp.Union)
 
 

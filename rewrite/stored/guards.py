@@ -56,7 +56,9 @@ def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Co
         edits.insert(start, "SELECT * FROM (\n")
         edits.insert(max(span(node)[1] for node in parts), f"{added}\n) guarded")
     elif isinstance(tree, statements.Query) and clauses(query, *SORT_CLAUSES):
-        raise LeftAloneError(f"a guard would lose its order: {shown(tail[0])} (sort by outputs)")
+        raise LeftAloneError(
+            f"the check for late rows would undo its {shown(tail[0])} (sort by selected columns)"
+        )
     else:
         edits.insert(start, "SELECT * FROM (\n")
         edits.insert(end, f"\n) report{added}")
@@ -78,14 +80,14 @@ def _guarded_query(tree: statements.Statement) -> exp.Expr:
     elif isinstance(tree, statements.Inserts) and not tree.source:
         query = tree.inserts[0].query
     if query is None or isinstance(query, exp.Subquery):
-        raise LeftAloneError("the guard on stored days needs a SELECT, with no brackets around it")
+        raise LeftAloneError("the check for late rows needs a SELECT, with no brackets around it")
     return query
 
 
 def _column_names(query: exp.Expr, scopes: Scopes) -> list[str]:
     first = arms(query)[0]
     if any(isinstance(item, exp.Aliases | exp.Placeholder) for item in first.expressions):
-        raise LeftAloneError("the guard on stored days needs the statement's columns listed")
+        raise LeftAloneError("the check for late rows needs the statement's columns listed")
     if not any(map(is_star, first.expressions)):
         return [output_name(item, position) for position, item in enumerate(first.expressions)]
     names = []
@@ -99,7 +101,7 @@ def _starred(star: exp.Expr, select: exp.Expr, scopes: Scopes) -> list[str]:
     relations = [r for r in scopes.relations(select) if qualifier in ("", folded(r.alias_or_name))]
     columns = scopes.columns(relations[0]) if len(relations) == 1 else None
     if not columns or star.args.get("except_"):
-        raise LeftAloneError("the guard on stored days needs the statement's columns listed")
+        raise LeftAloneError("the check for late rows needs the statement's columns listed")
     return list(columns)
 
 

@@ -75,7 +75,9 @@ class Reader:
         own = {*OWN_COLUMNS, *(name for store in stores for name in store.own_columns)}
         for word in code(statement.sql):
             if word.kind != "string" and word.value.lower() in own:
-                raise LeftAloneError(f"the name {word.value} is one that stored days use")
+                raise LeftAloneError(
+                    f"the name {word.value} is needed for a stored column (rename it)"
+                )
         settings = dict(DECIMAL_SETTINGS) if done.has_decimal_cast else {}
         if bitmaps is None:
             return Outcome(done.sql, settings=settings)

@@ -77,7 +77,7 @@ def replace_tables(sql: str, scopes: Scopes, stores: Sequence[Store], context: C
 def _check_statement(scopes: Scopes) -> None:
     statement = scopes.statement
     if isinstance(statement, statements.Inserts) and statement.source:
-        raise LeftAloneError("a multi-insert has no place for the guard on stored days")
+        raise LeftAloneError("a multi-insert has no place for the check for late rows")
     for tree in statements.query_trees(statement):
         if any(steps.args.get("recursive") for steps in tree.find_all(exp.With)):
             raise LeftAloneError("its WITH is recursive")
@@ -146,7 +146,7 @@ class _Select:
         """In a clause that `is_later` than the select list, a name may be an alias."""
         call = node.this if isinstance(node, exp.Filter) else node
         if isinstance(node, exp.WithinGroup):
-            raise LeftAloneError(f"{shown(node)} must see each of the table's rows")
+            raise LeftAloneError(f"{shown(node)} needs the table's single rows")
         if is_aggregate(call):
             if is_later:
                 self._check_unshadowed(node)

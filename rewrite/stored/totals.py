@@ -52,7 +52,7 @@ class Totals:
         ):
             return self._cells.text(whole)
         if function not in (*_ADDED_UP, "MIN", "MAX") or len(arguments) != 1:
-            raise LeftAloneError(f"{shown(whole)} must see each of the table's rows")
+            raise LeftAloneError(f"{shown(whole)} needs the table's single rows")
         if function in ("MIN", "MAX"):
             return self._combined(function, whole)
         if function in ("COUNT", "COUNT_IF"):

@@ -93,13 +93,7 @@ def _offers(layout: Layout, work: Work) -> WithStep:
     ranked = WithStep(
         "ranked_keys",
         "Ranks the keys of each bucket.",
-        Select(
-            ["n.*", _place("n.`bucket`", "n.`key`"), "COALESCE(used.`slots`, 0) AS `used_slots`"],
-            new_keys,
-            "n",
-            [Join(_used_slots(layout), "used", ["used.`bucket` = n.`bucket`"], "LEFT OUTER")],
-            hint="MAPJOIN(used)",
-        ),
+        Select(["*", _place("`bucket`", "`key`")], new_keys),
     )
     its_bucket = f"{_FREE_ID} % {BUCKETS}"
     free_ids = WithStep(
@@ -107,8 +101,17 @@ def _offers(layout: Layout, work: Work) -> WithStep:
         "Ranks the free IDs of each bucket, lowest first.",
         _having(layout, _FREE_ID, [f"{its_bucket} AS `bucket`", _place(its_bucket, _FREE_ID)]),
     )
-    never_used = f"(k.`used_slots` + k.`place`) * {BUCKETS} + k.`bucket`"
     same_place = ["f.`bucket` = k.`bucket`", "f.`place` = k.`place`"]
+    joins = [
+        Join(free_ids, "f", same_place, "FULL OUTER"),
+        Join(
+            _used_slots(layout),
+            "u",
+            ["u.`bucket` = COALESCE(k.`bucket`, f.`bucket`)"],
+            "LEFT OUTER",
+        ),
+    ]
+    never_used = f"(COALESCE(u.`slots`, 0) + k.`place`) * {BUCKETS} + k.`bucket`"
     return WithStep(
         "offers",
         "The nth key of a bucket is offered its nth free ID, or else one that was never used.",
@@ -116,7 +119,10 @@ def _offers(layout: Layout, work: Work) -> WithStep:
             ["k.`key`", "k.`day`", f"COALESCE(f.`id`, {never_used}) AS `offer`"],
             ranked,
             "k",
-            [Join(free_ids, "f", same_place, "FULL OUTER")],
+            joins,
+            where=["(k.`key` IS NOT NULL OR f.`id` < u.`highest_id`)"],
+            hint="MAPJOIN(u)",
+            comment="Other free IDs are kept only while a higher ID is in use.",
         ),
     )
 
@@ -132,11 +138,15 @@ def _having(layout: Layout, id_column: str, more: Sequence[str]) -> Select:
 
 
 def _used_slots(layout: Layout) -> WithStep:
-    """A bucket's slots have no gaps, as each ID that was ever offered is in use or is free."""
+    """A bucket's slots have no gaps: up to its highest, each ID is in use or is free."""
     arms = [_having(layout, _ID, ["0 AS `is_free`"]), _having(layout, _FREE_ID, ["1 AS `is_free`"])]
     bucket = f"`id` % {BUCKETS}"
     query = Select(
-        [f"{bucket} AS `bucket`", f"MAX(`id`) DIV {BUCKETS} - SUM(`is_free`) AS `slots`"],
+        [
+            f"{bucket} AS `bucket`",
+            f"MAX(`id`) DIV {BUCKETS} - SUM(`is_free`) AS `slots`",
+            "MAX(IF(`is_free` = 1, NULL, `id`)) AS `highest_id`",
+        ],
         WithStep("known_ids", "The IDs that are in use, and the free ones.", UnionAll(arms)),
         group_by=[bucket],
     )

@@ -153,6 +153,14 @@ def test_old_days_keys_and_ids_are_let_go(monkeypatch):
         assert len(set(ids)) == len(ids) == 81
         assert max(ids) <= 81 + 21  # and a night's offers
         assert len(warehouse.partitions(cache.name)) == 4 + 7
+        # Storing every day again offers an ID to every key. The next refresh lets those go.
+        warehouse.run(f"DROP TABLE {cache.name}")
+        for _ in range(2):
+            warehouse.run(cache.refresh(), night(13))
+        free = (
+            f"SELECT COUNT(cached_free_id) FROM {cache.layout.numbering} WHERE cached_part = 'all'"
+        )
+        assert warehouse.query(free)[0][0].as_py() <= 21
 
 
 @pytest.mark.parametrize("seed", range(sized(1, 10)))

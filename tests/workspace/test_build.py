@@ -104,7 +104,7 @@ def test_without_sizes_it_gives_ratios_and_says_what_it_assumed():
     assert found["ads/city.sql"]["bill_ratio"] < 0.5
     assert found["ads/city.sql"]["yuan_before"] is None
     assert found["ads/item.sql"]["plan"] == "left alone"
-    assert "They assume" in cli("advise", "src").stdout
+    assert "ratios are guesses" in cli("advise", "src").stdout
 
 
 def test_no_bill_rises_unless_cpu_decides():

@@ -170,7 +170,7 @@ def test_the_command_asks_first_and_prints_what_the_service_reports(remote, serv
         "new: 1.5 CPU seconds, 1 GB read, 0.30 yuan",
     ]
     server.usage = lambda sql: None
-    assert "less 1 statement with no figures" in cli(*arguments, answer="y\n").stdout
+    assert "not counting 1 statement" in cli(*arguments, answer="y\n").stdout
 
 
 def test_a_check_of_a_rewrite_runs_on_a_project_and_on_made_up_rows(remote):
