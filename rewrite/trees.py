@@ -144,7 +144,8 @@ def set_sizes(select: exp.Expr) -> list[exp.Expr]:
 
 
 def is_grouped(select: exp.Expr) -> bool:
-    return bool(clauses(select, "group", "having")) or any(map(has_aggregate, select.expressions))
+    parts = clauses(select, "expressions", *LATER_CLAUSES)
+    return bool(clauses(select, "group", "having")) or any(map(has_aggregate, parts))
 
 
 def relation_names(nodes: Iterable[exp.Expr]) -> set[str]:

@@ -32,21 +32,12 @@ class CacheStore(Store):
         measures = {name: _held(total.measure) for name, total in layout.totals.items()}
         for name, key in layout.keys.items():
             measures[name] = Held(DISTINCT, _meaning(key.sql), frozenset())
-        self._contents = Contents(whole, cells, measures)
+        self.contents = Contents(whole, cells, measures)
         self._own = [*cells.values(), *measures]
 
     @property
     def own_columns(self) -> list[str]:
         return self._own
-
-    def keeps(self, column: str) -> bool:
-        return column in self._contents.whole
-
-    def cell(self, value: RowValue) -> str | None:
-        return self._contents.cell(value)
-
-    def measure(self, wanted: Wanted) -> Found | None:
-        return self._contents.measure(wanted)
 
     def relation(self) -> str:
         layout, tests = self.cache.layout, [f"{identifier(SEEN)} IS NULL"]

@@ -12,12 +12,14 @@ from ..trees import (
     LeftAloneError,
     has_aggregate,
     is_aggregate,
+    is_grouped,
+    is_star,
     is_windowed,
     own_nodes,
     shown,
 )
 from .flow import Flow
-from .relations import is_aggregated, is_star, windows
+from .relations import windows
 
 
 def row_expressions(select: exp.Expr, flow: Flow) -> Iterator[exp.Expr]:
@@ -40,7 +42,7 @@ def check_select(select: exp.Expr, flow: Flow) -> None:
         is_table_function = built_in(node) and built_in(node) not in SCALARS | GROUPINGS
         if is_table_function and not (is_aggregate(node) or is_windowed(node)):
             raise LeftAloneError(f"{shown(node)} needs the table's single rows")
-    for window in () if is_aggregated(select) else windows(select):
+    for window in () if is_grouped(select) else windows(select):
         is_whole = not any(window.args.get(part) for part in ("order", "spec", "alias"))
         name = built_in(window.this)
         if not (name == "DENSE_RANK" or (name in ("MIN", "MAX") and is_whole)):

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from ...core import Schema, identifier
+from ...dialect.group_by import SETS
 from ...dialect.lexer import expression, folded
 from ...dialect.scopes import Scopes
 from ...dialect.spans import clauses, source, span
 from ..edits import Edits
 from ..functions import SCALARS, built_in
-from ..trees import bare, columns, conjuncts, only_filters
-from .relations import is_nullable, is_star, own_join, owner, readers, windows
+from ..trees import bare, columns, conjuncts, is_star, only_filters
+from .relations import is_nullable, own_join, owner, readers, windows
 from .values import ORDERINGS, RowValue, spelled_column
 
 LIKE_A_DATE = re.compile(r"(?i)yyyy|bizdate|\d{4}-?\d\d-?\d\d")
@@ -83,7 +84,7 @@ class Test:
         return is_comparison and bool(self._column(node.this))
 
     def _text(self, node: exp.Expr, constant: str = "") -> str:
-        edits = Edits(node.meta["sql"])
+        edits = Edits.of(node)
         for column in columns(node):
             name = self._column(column)
             edits.replace(span(column), spelled_column(column, name) if name else constant)
@@ -156,7 +157,7 @@ def _is_renamed(select: exp.Expr, above: list[exp.Expr]) -> bool:
 def _lets_filters_through(select: exp.Expr) -> bool:
     """Whether a filter on one of its output columns could as well come before it."""
     group = select.args.get("group")
-    has_sets = group and group.find(exp.Cube, exp.Rollup, exp.GroupingSets)
+    has_sets = group and group.find(*SETS)
     return not (has_sets or windows(select) or clauses(select, "limit", "offset"))
 
 

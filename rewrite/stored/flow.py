@@ -15,8 +15,17 @@ from ...dialect.lexer import expression, folded
 from ...dialect.scopes import Scopes, output_name
 from ...dialect.spans import clauses, source, span
 from ..edits import Edits
-from ..trees import LeftAloneError, bare, columns, is_aggregate, only_filters, shown
-from .relations import is_aggregated, is_nullable, is_star, owner
+from ..trees import (
+    LeftAloneError,
+    bare,
+    columns,
+    is_aggregate,
+    is_grouped,
+    is_star,
+    only_filters,
+    shown,
+)
+from .relations import is_nullable, owner
 from .store import Store
 from .values import RowValue, spelled_column
 
@@ -77,7 +86,7 @@ class Flow:
         if id(query) not in self._passes:
             self._passes[id(query)] = False  # for a recursive step, which is refused elsewhere
             if isinstance(query, exp.Select):
-                absorbs = is_aggregated(query) or query.args.get("distinct")
+                absorbs = is_grouped(query) or query.args.get("distinct")
                 passes = not absorbs and bool(self.weighted(query))
             elif isinstance(query, exp.Union) and not query.args["distinct"]:
                 passes = self.passes(query.this) or self.passes(query.expression)
@@ -132,7 +141,7 @@ class Flow:
         is_value = "span" in node.meta and isinstance(node, _VALUES)
         if not is_value or any(map(_needs_other_rows, node.dfs())):
             return None
-        edits = Edits(node.meta["sql"])
+        edits = Edits.of(node)
         parts: list[Traced] = []
         for column in columns(node):
             part = self.trace(column)

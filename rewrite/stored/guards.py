@@ -17,15 +17,13 @@ from ...dialect.spans import body_span, clauses, span
 from ..context import Context
 from ..edits import Edits
 from ..steps import Steps
-from ..trees import SORT_CLAUSES, LeftAloneError, shown
-from .relations import is_star
+from ..trees import SORT_CLAUSES, TAIL_CLAUSES, LeftAloneError, is_star, shown
 from .values import meaning
 
 # Given the statement's columns, arms that have no rows or fail.
 Guards = Callable[[Sequence[str]], Sequence[Query]]
 
 _PLAIN_NAME = re.compile(r"\w{1,40}")
-_TAIL = (*SORT_CLAUSES, "limit", "offset")
 
 
 def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Context) -> str:
@@ -44,7 +42,7 @@ def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Co
         steps.place(renderer.take_steps(), query)
         steps.write()
     start, end = body_span(query)
-    tail = clauses(query, *_TAIL)
+    tail = clauses(query, *TAIL_CLAUSES)
     if tail and len(set(map(folded, names))) < len(names):
         raise LeftAloneError("two of its columns have one name, so its rows cannot be guarded")
     # In the 1.0 types, what follows a UNION belongs to its last arm.
@@ -52,7 +50,7 @@ def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Co
     if not tail:
         edits.insert(end, added)
     elif is_for_all_rows and _sort_by_names(query, names, edits):
-        parts = (node for node in query.iter_expressions() if node.arg_key not in _TAIL)
+        parts = (node for node in query.iter_expressions() if node.arg_key not in TAIL_CLAUSES)
         edits.insert(start, "SELECT * FROM (\n")
         edits.insert(max(span(node)[1] for node in parts), f"{added}\n) guarded")
     elif isinstance(tree, statements.Query) and clauses(query, *SORT_CLAUSES):
@@ -88,8 +86,6 @@ def _column_names(query: exp.Expr, scopes: Scopes) -> list[str]:
     first = arms(query)[0]
     if any(isinstance(item, exp.Aliases | exp.Placeholder) for item in first.expressions):
         raise LeftAloneError("the check for late rows needs the statement's columns listed")
-    if not any(map(is_star, first.expressions)):
-        return [output_name(item, position) for position, item in enumerate(first.expressions)]
     names = []
     for position, item in enumerate(first.expressions):
         names += _starred(item, first, scopes) if is_star(item) else [output_name(item, position)]

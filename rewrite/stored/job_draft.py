@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlglot import exp
-
 from ...core import Schema
 from ...core.names import Names
 from ...core.text import column_name
@@ -15,7 +13,7 @@ from ...rollup.columns import JOB_COLUMNS, mark_columns, uv_column
 from ..context import Context
 from ..functions import may_fail, reads_clock
 from ..settings import value_settings
-from ..trees import LeftAloneError, columns, shown
+from ..trees import LeftAloneError, beside_and, columns, shown
 from .filters import Test
 from .store import DISTINCT, NOT_YET_NAMED, Contents, Found, Store, Wanted
 from .values import NUMBERS, RowValue
@@ -152,8 +150,7 @@ class JobDraft(Store):
         return column_name(value.sql) or value.sql
 
     def _all_of(self, tests: Sequence[RowValue]) -> str:
-        texts = (f"({self._sql(t)})" if type(t.node) is exp.Or else self._sql(t) for t in tests)
-        return " AND ".join(texts)
+        return " AND ".join(beside_and(test.node, self._sql(test)) for test in tests)
 
     def _add_metric(self, kind: str, sql: str, where: str, alias: str) -> None:
         if (kind, sql, where) not in self._metrics:

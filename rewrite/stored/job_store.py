@@ -50,7 +50,7 @@ class JobStore(Store):
         self._whole = {n.name.lower(): name for name, n in nodes.items() if type(n) is exp.Column}
         cells = {meaning(n): name for name, n in nodes.items() if type(n) is not exp.Column}
         measures = {name: self._held(one) for name, one in (job.sets | job.totals).items()}
-        self._contents = Contents([self.day, *self._whole], cells, measures)
+        self.contents = Contents([self.day, *self._whole], cells, measures)
 
     @property
     def own_columns(self) -> list[str]:
@@ -59,15 +59,15 @@ class JobStore(Store):
     def keeps(self, column: str) -> bool:
         if column in self._whole and column != self.day:
             self._items[column] = self._dimension(self._whole[column])
-        return column in self._contents.whole
+        return column in self.contents.whole
 
     def cell(self, value: RowValue) -> str | None:
-        if name := self._contents.cell(value):
+        if name := self.contents.cell(value):
             self._items[f"cached_of_{name}"] = self._dimension(name)
         return name and f"cached_of_{name}"
 
     def measure(self, wanted: Wanted) -> Found | None:
-        found = self._contents.measure(wanted)
+        found = self.contents.measure(wanted)
         if not found or not (wanted.argument or found.tests):
             return None
         name = found.column
@@ -80,7 +80,7 @@ class JobStore(Store):
         return replace(found, column=f"cached_total_{name}")
 
     def count_rows(self) -> None:
-        if not (found := self._contents.measure(Wanted("COUNT", None))):
+        if not (found := self.contents.measure(Wanted("COUNT", None))):
             raise LeftAloneError(f"the job {self._job.name} does not store COUNT(*)")
         self._items[ROW_COUNT] = f"COALESCE({self._total(found.column)}, 0)"
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Self
 
 from ...core import Schema
-from ...core.settings import DECIMAL_SETTINGS
 from ...dialect.lexer import code
 from ...dialect.parser import parse_statement
 from ...dialect.scopes import Scopes
@@ -78,10 +77,9 @@ class Reader:
                 raise LeftAloneError(
                     f"the name {word.value} is needed for a stored column (rename it)"
                 )
-        settings = dict(DECIMAL_SETTINGS) if done.has_decimal_cast else {}
         if bitmaps is None:
-            return Outcome(done.sql, settings=settings)
-        settings |= bitmaps.settings(python)
+            return done
+        settings = done.settings | bitmaps.settings(python)
         if obstacles := obstacles_to(settings, statement.tree, context):
             raise LeftAloneError(f"reading stored bitmaps {', and '.join(obstacles)}")
         return Outcome(plan_bitmaps(done.sql, bitmaps), settings=settings)

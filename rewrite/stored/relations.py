@@ -4,12 +4,7 @@ from sqlglot import exp
 
 from ...dialect.scopes import Scopes
 from ...dialect.spans import clauses
-from ...dialect.statements import query_trees
-from ..trees import LATER_CLAUSES, has_aggregate, only_filters, own_nodes
-
-
-def selects(scopes: Scopes) -> list[exp.Select]:
-    return [one for tree in query_trees(scopes.statement) for one in tree.find_all(exp.Select)]
+from ..trees import LATER_CLAUSES, only_filters, own_nodes
 
 
 def owner(relation: exp.Expr) -> exp.Select:
@@ -31,27 +26,16 @@ def is_nullable(relation: exp.Expr) -> bool:
     return any(one.args.get("side") in ("RIGHT", "FULL") for one in later)
 
 
-def is_aggregated(select: exp.Expr) -> bool:
-    parts = clauses(select, "expressions", *LATER_CLAUSES)
-    return bool(clauses(select, "group", "having")) or any(map(has_aggregate, parts))
-
-
 def windows(select: exp.Expr) -> list[exp.Window]:
     nodes = own_nodes(*clauses(select, "expressions", *LATER_CLAUSES))
     return [node for node in nodes if isinstance(node, exp.Window) and node.args.get("over")]
-
-
-def is_star(item: exp.Expr) -> bool:
-    return isinstance(item, exp.Star) or (type(item) is exp.Column and item.is_star)
 
 
 def readers(query: exp.Expr, scopes: Scopes) -> list[exp.Expr] | None:
     """The relations that stand for a whole query. None if it is used in some other way."""
     parent = query.parent
     if isinstance(parent, exp.CTE):
-        trees = query_trees(scopes.statement)
-        tables = (table for tree in trees for table in tree.find_all(exp.Table))
-        return [table for table in tables if scopes.step(table) is parent]
+        return list(scopes.readers(parent))
     if isinstance(parent, exp.Subquery):
         if isinstance(parent.parent, exp.From | exp.Join) and parent.arg_key == "this":
             return [parent]

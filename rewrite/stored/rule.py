@@ -1,42 +1,37 @@
 """Replaces the stored tables of one statement, and rewrites each SELECT that their rows reach."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlglot import exp
 
 from ...core.layout import indented
+from ...core.settings import DECIMAL_SETTINGS
 from ...dialect import statements
 from ...dialect.lexer import folded
 from ...dialect.scopes import Scopes, table_name
 from ...dialect.spans import clauses, span
 from ..context import Context
 from ..edits import Edits
+from ..statement import Outcome
 from ..trees import (
     LATER_CLAUSES,
     SORT_CLAUSES,
     LeftAloneError,
     alias_of,
+    aliases,
     bare,
     columns,
     has_aggregate,
     is_aggregate,
+    is_grouped,
+    is_star,
     shown,
 )
 from .cells import Cells
 from .checks import check_select, row_expressions
 from .flow import Flow
-from .relations import is_aggregated, is_star, selects
 from .store import Store
 from .totals import Totals
-
-
-@dataclass(frozen=True)
-class Replaced:
-    """The statement, with no guard yet."""
-
-    sql: str
-    has_decimal_cast: bool
 
 
 def places(scopes: Scopes, context: Context) -> dict[str, list[exp.Table]]:
@@ -48,8 +43,8 @@ def places(scopes: Scopes, context: Context) -> dict[str, list[exp.Table]]:
     return found
 
 
-def replace_tables(sql: str, scopes: Scopes, stores: Sequence[Store], context: Context) -> Replaced:
-    """Raises `LeftAloneError` unless every use of those tables survives."""
+def replace_tables(sql: str, scopes: Scopes, stores: Sequence[Store], context: Context) -> Outcome:
+    """With no guard yet. Raises `LeftAloneError` unless every use of those tables survives."""
     _check_statement(scopes)
     named = places(scopes, context)
     tables = [(table, store) for store in stores for table in named[store.table]]
@@ -57,44 +52,38 @@ def replace_tables(sql: str, scopes: Scopes, stores: Sequence[Store], context: C
     edits = Edits(sql)
     cells = Cells(flow, edits)
     _check_reached(flow)
-    has_decimal_cast = False
-    for select in filter(flow.carriers, selects(scopes)):
+    selects, settings = statements.find_all(scopes.statement, exp.Select), {}
+    for select in filter(flow.carriers, selects):
         check_select(select, flow)
         totals = Totals(select, flow, cells, context)
         _Select(select, flow, cells, totals, edits).rewrite()
-        has_decimal_cast |= totals.has_decimal_cast
+        if totals.has_decimal_cast:
+            settings = dict(DECIMAL_SETTINGS)
     for table, store in tables:
         relation = indented(store.relation(), edits.margin(span(table)[0])).lstrip()
         if not table.alias:
             relation += f" {alias_of(table)}"
         edits.replace((span(table)[0], span(table.this)[1]), relation)
     # An inner SELECT's edits must be made before an outer one's text is read.
-    for select in sorted(selects(scopes), key=lambda one: span(one)[1]):
+    for select in sorted(selects, key=lambda one: span(one)[1]):
         cells.finish(select)
-    return Replaced(edits.text(), has_decimal_cast)
+    return Outcome(edits.text(), settings=settings)
 
 
 def _check_statement(scopes: Scopes) -> None:
     statement = scopes.statement
     if isinstance(statement, statements.Inserts) and statement.source:
         raise LeftAloneError("a multi-insert has no place for the check for late rows")
-    for tree in statements.query_trees(statement):
-        if any(steps.args.get("recursive") for steps in tree.find_all(exp.With)):
-            raise LeftAloneError("its WITH is recursive")
+    if any(steps.args.get("recursive") for steps in statements.find_all(statement, exp.With)):
+        raise LeftAloneError("its WITH is recursive")
 
 
 def _check_reached(flow: Flow) -> None:
     """Brackets can hide a carrier from the SELECT that it is in."""
-    for tree in statements.query_trees(flow.scopes.statement):
-        for node in tree.find_all(exp.Table, exp.Subquery):
-            is_relation = isinstance(node, exp.Table) or node.alias
-            is_listed = isinstance(node.parent, exp.From | exp.Join)
-            holder = node.parent.parent if node.parent else None
-            if (
-                is_relation
-                and not (is_listed and type(holder) is exp.Select)
-                and flow.carries(node)
-            ):
+    for node in statements.find_all(flow.scopes.statement, exp.Expr):
+        if isinstance(node, exp.Table) or (isinstance(node, exp.Subquery) and node.alias):
+            holder = node.parent.parent if isinstance(node.parent, exp.From | exp.Join) else None
+            if type(holder) is not exp.Select and flow.carries(node):
                 raise LeftAloneError(f"{shown(node)} is in a join in brackets")
 
 
@@ -104,7 +93,7 @@ class _Select:
     ) -> None:
         self._select, self._flow, self._cells = select, flow, cells
         self._totals, self._edits = totals, edits
-        self._aliases = {folded(i.alias): i.this for i in select.expressions if i.alias}
+        self._aliases = aliases(select)
 
     def rewrite(self) -> None:
         select, cells = self._select, self._cells
@@ -174,7 +163,7 @@ class _Select:
         if any(key.parent is clause for clause in sorts):
             return
         grouped = {folded(one.name) for one in columns(*clauses(self._select, "group"))}
-        if folded(column.name) in grouped or not is_aggregated(self._select):
+        if folded(column.name) in grouped or not is_grouped(self._select):
             self._cells.keep(column, self._select)
 
     def _check_unshadowed(self, call: exp.Expr) -> None:

@@ -1,6 +1,5 @@
 """What stands in for a table."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,26 +39,30 @@ class Found:
     tests: Sequence[RowValue] = ()
 
 
-class Store(ABC):
-    """Its rows have the table's `day`, and any column that they keep whole under its own name."""
+class Store:
+    """Its rows have the table's `day`, and any column that they keep whole under its own name.
+
+    It looks things up in its `contents`. A draft takes note of what it is asked for instead.
+    """
 
     def __init__(self, table: str, schema: Schema, day: str) -> None:
         self.table, self.schema, self.day = table, schema, day
         self.types = schema.all_columns
+        self.contents = Contents((), {}, {})
 
-    @abstractmethod
     def keeps(self, column: str) -> bool:
         """Whether the column is kept whole."""
+        return column in self.contents.whole
 
-    @abstractmethod
     def cell(self, value: RowValue) -> str | None:
         """The column that has this expression's value, unless its parts are to be used."""
+        return self.contents.cell(value)
 
-    @abstractmethod
     def measure(self, wanted: Wanted) -> Found | None:
         """The column that has each stored row's part of an aggregate."""
+        return self.contents.measure(wanted)
 
-    def count_rows(self) -> None:  # noqa: B027
+    def count_rows(self) -> None:
         """Is told that the statement uses the number of rows that each stored row is for."""
 
     @property

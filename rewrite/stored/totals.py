@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from ...dialect.group_by import SETS
 from ...dialect.lexer import folded
 from ...dialect.scopes import UNKNOWN, arms
 from ...dialect.spans import source, span
@@ -15,10 +16,20 @@ from ..context import Context
 from ..edits import Edits
 from ..functions import built_in, may_fail
 from ..measures import taken_apart
-from ..trees import LeftAloneError, bare, branches, conjuncts, is_distinct, is_distinct_count, shown
+from ..trees import (
+    LeftAloneError,
+    bare,
+    beside_and,
+    branches,
+    conjuncts,
+    is_distinct,
+    is_distinct_count,
+    is_star,
+    shown,
+)
 from .cells import Cells
 from .flow import Flow, Path, Traced
-from .relations import is_star, owner
+from .relations import owner
 from .store import DISTINCT, Found, Wanted
 from .values import NUMBERS
 
@@ -80,7 +91,7 @@ class Totals:
         total = self._combined("COUNT", whole)
         arguments, tests = with_tests(whole)
         group = self._select.args.get("group")
-        has_rows = group and not group.find(exp.Cube, exp.Rollup, exp.GroupingSets, exp.Tuple)
+        has_rows = group and not group.find(*SETS, exp.Tuple)
         return total if has_rows and not (arguments or tests) else f"COALESCE({total}, 0)"
 
     def _combined(self, function: str, whole: exp.Expr) -> str:
@@ -119,7 +130,7 @@ class Totals:
             return self._carried(function, value.path, found[0].column)
         node = bare(node)
         if (choice := branches(node)) and self._are_alike(function, choice[1]):
-            edits = Edits(node.meta["sql"])
+            edits = Edits.of(node)
             for test in choice[0]:
                 self._cells.rewrite(test, edits)
             for result in choice[1]:
@@ -178,8 +189,7 @@ class Totals:
     def _when(self, tests: Sequence[exp.Expr], value: str) -> str:
         texts = [self._cells.text(test) for test in tests]
         if len(tests) > 1 and not any(map(may_fail, tests)):
-            pairs = zip(tests, texts, strict=True)
-            texts = [" AND ".join(f"({t})" if type(node) is exp.Or else t for node, t in pairs)]
+            texts = [" AND ".join(map(beside_and, tests, texts))]
         return Measure("COUNT", conditions=tuple(texts)).when_taken(value)
 
     def _decimal_type(self, call: exp.Expr, function: str = "") -> str:
@@ -213,7 +223,7 @@ class Totals:
             return f"COALESCE({', '.join(map(self._without_rows, values))})"
         if isinstance(node, exp.Predicate | exp.Connector | exp.Not):
             return "TRUE"
-        edits = Edits(node.meta["sql"])
+        edits = Edits.of(node)
         for part in node.iter_expressions():
             if "span" in part.meta:
                 edits.replace(span(part), self._without_rows(part))
