@@ -22,10 +22,11 @@ from .cluster import CONFIG
 from .data import FOLDER
 from .harness import OURS, Result
 from .meter import MeteredSpark, Spent
+from .python_cost import Handover
 from .visitors import Visitors, day_name
 from .workspace_age import age, as_if_nightly
 
-VISITORS = Visitors(200_000)
+VISITORS = Visitors(1_000_000)
 _RANGE, _NIGHTS = 30, 3
 _DAYS = _RANGE + _NIGHTS
 _AGES = {"a month old": 30, "a year old": 365}
@@ -43,14 +44,14 @@ FROM events WHERE ds BETWEEN {_ago(29)} AND {_TODAY}"""
 _FORTNIGHT = f"(SELECT DISTINCT ds, user_id FROM events WHERE ds BETWEEN {_ago(14)} AND {_TODAY})"
 BY_ROWS = {
     "1, 7 and 30 days by one dimension": f"SELECT a, {_WINDOWS} GROUP BY a",
-    "new and returning visitors": f"""SELECT t.a,
+    "New and returning visitors": f"""SELECT t.a,
     COUNT(DISTINCT IF(earlier.user_id IS NULL, t.user_id, NULL)), COUNT(DISTINCT earlier.user_id)
 FROM (SELECT a, user_id FROM events WHERE ds = {_TODAY} GROUP BY a, user_id) t
 LEFT OUTER JOIN (
     SELECT user_id FROM events WHERE ds >= {_ago(29)} AND ds < {_TODAY} GROUP BY user_id
 ) earlier ON t.user_id = earlier.user_id
 GROUP BY t.a""",
-    "retention by self-join, 15 days": f"""SELECT f.ds, r.ds AS later, COUNT(DISTINCT r.user_id)
+    "Retention by self-join, 15 days": f"""SELECT f.ds, r.ds AS later, COUNT(DISTINCT r.user_id)
 FROM {_FORTNIGHT} f JOIN {_FORTNIGHT} r ON f.user_id = r.user_id
 WHERE r.ds >= f.ds GROUP BY f.ds, r.ds""",
 }
@@ -64,7 +65,7 @@ def run(chosen: Sequence[str] = ("",)) -> Iterator[Result]:
         for case, sql in BY_ROWS.items():
             if any(word in case for word in chosen):
                 yield from _by_rows(spark, case, sql)
-        ages = {f"the windows over a cube of three, {old}": days for old, days in _AGES.items()}
+        ages = {f"The windows over a cube of three, {old}": days for old, days in _AGES.items()}
         if ages := {case: days for case, days in ages.items() if any(w in case for w in chosen)}:
             yield from _by_bitmaps(spark, ages)
 
@@ -80,7 +81,7 @@ def _by_rows(spark: MeteredSpark, case: str, sql: str) -> Iterator[Result]:
     peer = spark.measure(lambda: answers.append(spark.query(sql, _night(0))))
     _check(answers[0], spark.query(report, _night(0)))
     yield _result(case, spent, "as written", peer)
-    yield _result(f"{case}, with stamps", stamped, "as written", peer)
+    yield _result(f"{case}, under `run`", stamped, "as written", peer)
 
 
 def _by_bitmaps(spark: MeteredSpark, ages: dict[str, int]) -> Iterator[Result]:
@@ -89,6 +90,12 @@ def _by_bitmaps(spark: MeteredSpark, ages: dict[str, int]) -> Iterator[Result]:
         spark.execute(Step("Set up", sql))
     steps = [Step("Plain SQL", sql) for sql in plain_nights.PEERS["last seen"][1]]
     peer = spark.measure(lambda: list(map(spark.execute, steps)))
+    handover, answers = Handover.measured(spark), []
+
+    def night() -> None:
+        spark.run(cache.refresh(), _night(0))
+        answers.append(spark.query(report, _night(0)))
+
     for case, nights in ages.items():
         for table in cache.tables:
             spark.run(f"DROP TABLE IF EXISTS {table}")
@@ -96,9 +103,9 @@ def _by_bitmaps(spark: MeteredSpark, ages: dict[str, int]) -> Iterator[Result]:
         spark.run(cache.refresh(), _night(_NIGHTS))
         as_if_nightly(spark, cache.name)
         spent = _nights(spark, cache, report)
-        spent += spark.python_time(lambda: spark.run(f"{cache.refresh()}\n{report}", _night(0)))
-        _check(spark.query("SELECT * FROM plain_uv"), spark.query(report, _night(0)))
-        yield _result(case, spent, "last day seen", peer)
+        spent += spark.python_time(night, handover)
+        _check(spark.query("SELECT * FROM plain_uv"), answers[-1])
+        yield _result(case, spent, "last seen", peer)
 
 
 def _cached(spark: MeteredSpark, sql: str, kind: str) -> tuple[Cache, str]:
@@ -142,12 +149,12 @@ def _check(expected: pa.Table, found: pa.Table) -> None:
 
 
 def _result(case: str, ours: Spent, name: str, peer: Spent) -> Result:
-    note = (
-        f"Billed {ours.billed:.0f} MB against {peer.billed:.0f}: {peer.billed / ours.billed:.1f}x."
+    note = f"{ours.python:.1f} s of ours is Python." if ours.python else ""
+    seconds, billed = (
+        {name: peer.seconds, OURS: ours.seconds},
+        {name: peer.billed, OURS: ours.billed},
     )
-    if ours.python:
-        note += f" {ours.python:.2g} s of ours is Python."
-    return Result(case, {name: peer.seconds, OURS: ours.seconds}, note=note)
+    return Result(case, seconds, note=note, billed=billed)
 
 
 if __name__ == "__main__":

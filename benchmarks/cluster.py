@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from mcbitmap import jobs
 from mcbitmap.core import Step
 from mcbitmap.rollup.nightly import Job
-from tests.witness.spark import Cost, Spark
+from tests.witness.spark import Cost
 
 from . import plain_nights
 from .answers import fingerprint
-from .data import FOLDER, independent_rows, sessions
+from .data import FOLDER, sessions
 from .harness import OURS, Result
+from .meter import MeteredSpark
 from .plain_nights import TODAY
 from .python_cost import NIGHT_TRACE, Handover, python_seconds
 from .workspace_age import as_if_nightly
@@ -28,10 +29,9 @@ from .workspace_data import year_of_visitors
 _RECOUNTS = ("as written", "MAX(ds)")
 # Each with the peers that are left out, as they take too long to wait for.
 CASES = (
-    ("new visitors, a year old", year_of_visitors, 100_000, _RECOUNTS),
-    ("new visitors, a year old", year_of_visitors, 1_000_000, _RECOUNTS),
-    ("sessions", sessions, 1_000_000, _RECOUNTS),
-    ("independent rows", independent_rows, 1_000_000, ("as written",)),
+    ("New visitors, a year old", year_of_visitors, 100_000, _RECOUNTS),
+    ("New visitors, a year old", year_of_visitors, 1_000_000, _RECOUNTS),
+    ("Sessions", sessions, 1_000_000, _RECOUNTS),
 )
 _REPEATS = 3
 _LONG_SECONDS = 15
@@ -60,16 +60,13 @@ _METRICS = {
 @dataclass
 class Spent:
     costs: list[Cost]
+    billed: float
     answer: object
     python: float = 0
 
     @property
     def seconds(self) -> float:
         return sum(cost.cpu_seconds for cost in self.costs) + self.python
-
-    @property
-    def megabytes_read(self) -> float:
-        return sum(cost.bytes_read for cost in self.costs) / 1e6
 
     @property
     def longest_task(self) -> float:
@@ -81,13 +78,13 @@ Contender = Callable[[], Spent]
 
 def run() -> Iterator[Result]:
     shutil.rmtree(FOLDER / "spark", ignore_errors=True)
-    with closing(Spark(FOLDER / "spark", CONFIG)) as spark:
+    with closing(MeteredSpark(FOLDER / "spark", CONFIG)) as spark:
         handover = Handover.measured(spark)
         for kind, make, size, left_out in CASES:
             spark.clear()
             for rows in make(size, 30):
                 spark.load("events", rows, "ds")
-            case = f"{kind}, {size:,} a day"
+            case = f"{kind}, {size:,} rows a day"
             contenders = set_up(spark, handover, left_out)
             yield against_plain_sql(case, contenders)
             if make == sessions:
@@ -97,7 +94,7 @@ def run() -> Iterator[Result]:
 
 
 def set_up(
-    spark: Spark, handover: Handover, left_out: Collection[str]
+    spark: MeteredSpark, handover: Handover, left_out: Collection[str]
 ) -> dict[str, list[Contender]]:
     """Each contender's variants, with all that the earlier nights would have stored."""
     key_type = spark.schema("events").columns["user_id"]
@@ -114,15 +111,12 @@ def set_up(
 
 def against_plain_sql(case: str, contenders: Mapping[str, list[Contender]]) -> Result:
     spent = race(contenders)
-    read = {name: f"{its.megabytes_read:.0f} MB" for name, its in spent.items()}
-    note = (
-        f"{spent[OURS].python:.1f} s of ours is Python. We read {read[OURS]}, the row cache "
-        f"{read['row cache']}, and last seen {read['last seen']}."
-    )
-    return Result(case, {name: its.seconds for name, its in spent.items()}, note=note)
+    seconds = {name: its.seconds for name, its in spent.items()}
+    note = f"{spent[OURS].python:.1f} s of ours is Python."
+    return Result(case, seconds, note=note, billed={n: its.billed for n, its in spent.items()})
 
 
-def ten_metrics(spark: Spark, handover: Handover, case: str) -> Result:
+def ten_metrics(spark: MeteredSpark, handover: Handover, case: str) -> Result:
     ids, metrics = [_USER, _DEVICE], [{"name": name, **keys} for name, keys in _METRICS.items()]
     nights = {
         OURS: [ours(spark, handover, "report", ids, metrics)],
@@ -137,7 +131,7 @@ def ten_metrics(spark: Spark, handover: Handover, case: str) -> Result:
     return Result(f"two UVs and ten metrics, {case}", {OURS: many.seconds}, note=note)
 
 
-def hot_key(spark: Spark, case: str, night: Contender, rows: pa.Table) -> Result:
+def hot_key(spark: MeteredSpark, case: str, night: Contender, rows: pa.Table) -> Result:
     """The key takes over a third of the last day's rows, and so comes up in most cells."""
     taken = pa.array(np.arange(len(rows)) % 3 == 0)
     hot = rows.set_column(0, "user_id", pc.if_else(taken, rows["user_id"][0], rows["user_id"]))
@@ -176,7 +170,11 @@ def race(contenders: Mapping[str, list[Contender]]) -> dict[str, Spent]:
 
 
 def ours(
-    spark: Spark, handover: Handover, name: str, ids: list[dict], metrics: Iterable[dict] = ()
+    spark: MeteredSpark,
+    handover: Handover,
+    name: str,
+    ids: list[dict],
+    metrics: Iterable[dict] = (),
 ) -> Contender:
     """Stores all earlier days. Each call runs the scheduler's SQL for the last, as if new."""
     first, *_, yesterday, _ = sorted(partition["ds"] for partition in spark.partitions("events"))
@@ -194,34 +192,37 @@ def ours(
     windows = ", ".join(f"SUM(IF(window_days = {n}, user_id_uv, 0)) AS d{n}" for n in (1, 7, 30))
     results = f"SELECT a, b, c, grouping_id, {windows} FROM {name}_uv GROUP BY 1, 2, 3, 4"
 
-    def night() -> list[Cost]:
+    def night() -> tuple[list[Cost], float]:
         for table in [*(d.table for d in job.dictionaries), *map(job.table, ("days", "bitmaps"))]:
             for partition in spark.partitions(table):
                 ((column, value),) = partition.items()
                 if value.startswith(TODAY):
                     spark.run(f"ALTER TABLE {table} DROP PARTITION ({column} = '{value}')")
-        spark.costs.clear()
-        spark.run(jobs.plan(job), {"bizdate": TODAY})
-        return list(spark.costs)
+        return _metered(spark, lambda: spark.run(jobs.plan(job), {"bizdate": TODAY}))
 
     with spark.traced(trace := spark.folder / f"{name}.trace"):
         night()
     python = cache(lambda: python_seconds(trace, handover).total())
-    return lambda: Spent(night(), _answer(spark, results), python())
+    return lambda: Spent(*night(), _answer(spark, results), python())
 
 
-def plain(spark: Spark, statements: list[str]) -> Spent:
+def plain(spark: MeteredSpark, statements: list[str]) -> Spent:
+    metered = _metered(spark, lambda: [spark.execute(Step("Plain SQL", s)) for s in statements])
+    return Spent(*metered, _answer(spark, "SELECT * FROM plain_uv"))
+
+
+def _metered(spark: MeteredSpark, work: Callable[[], object]) -> tuple[list[Cost], float]:
+    """What each statement cost, and their bill."""
     spark.costs.clear()
-    for sql in statements:
-        spark.execute(Step("Plain SQL", sql))
-    return Spent(list(spark.costs), _answer(spark, "SELECT * FROM plain_uv"))
+    billed = spark.measure(work).billed
+    return list(spark.costs), billed
 
 
 def _day_after(day: str) -> date:
     return date.fromisoformat(day) + timedelta(1)
 
 
-def _answer(spark: Spark, query: str) -> object:
+def _answer(spark: MeteredSpark, query: str) -> object:
     return fingerprint(spark.execute(Step("Read the results", query)))
 
 

@@ -122,13 +122,6 @@ def _zipf(size: int, rows: int, random: np.random.Generator, skew: float = 1) ->
     return random.choice(size, rows, p=weights / weights.sum())
 
 
-def independent_rows(rows_a_day: int, days: int) -> Iterator[pa.Table]:
-    """Each day's events, with ID and cell drawn afresh for every row."""
-    path = Shape("month", ids_per_row=1 / 6, days=days).file(days * rows_a_day)
-    for day in range(days):
-        yield pq.read_table(path, filters=[("ds", "=", str(20240101 + day))])
-
-
 def sessions(rows_a_day: int, days: int) -> Iterator[pa.Table]:
     """Each day's events, in the order of time. A visitor has about six, in one to three cells.
 

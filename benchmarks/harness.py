@@ -30,6 +30,7 @@ class Result:
     seconds: dict[str, float]
     peak_mb: dict[str, float] = field(default_factory=dict)
     note: str = ""
+    billed: dict[str, float] = field(default_factory=dict)  # megabytes times complexity
 
     def speedup(self) -> float:
         """How many times faster we are than the fastest peer."""
@@ -40,6 +41,7 @@ class Result:
         times = ", ".join(
             f"{name} {seconds:.3g} s"
             + (f" ({self.peak_mb[name]:,.0f} MB)" if name in self.peak_mb else "")
+            + (f" ({self.billed[name]:,.0f} MB billed)" if name in self.billed else "")
             for name, seconds in self.seconds.items()
         )
         ratio = f" = {self.speedup():.2f}x" if len(self.seconds) > 1 else ""

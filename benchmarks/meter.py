@@ -9,7 +9,7 @@ from mcbitmap.dialect.statements import query_trees
 from mcbitmap.rollup.cost import Reading
 from tests.witness.spark import Spark
 
-from .python_cost import python_seconds
+from .python_cost import Handover, python_seconds
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,11 @@ class MeteredSpark(Spark):
         work()
         return sum(self.spent[start:], Spent())
 
-    def python_time(self, work: Callable[[], object]) -> Spent:
+    def python_time(self, work: Callable[[], object], handover: Handover) -> Spent:
         """What the deployed functions take for the calls that the work makes of their stand-ins.
 
         Recording those slows Spark, so it is a run of its own.
         """
         with self.traced(trace := self.folder / "calls"):
             work()
-        return Spent(python=python_seconds(trace).total())
+        return Spent(python=python_seconds(trace, handover).total())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from .harness import Result
+from .harness import OURS, Result
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 _PER_FUNCTION = ", 100 KB, "
@@ -16,6 +16,8 @@ def write(saved: Mapping[str, Sequence[dict]]) -> None:
         name: _races([r for r in results if _PER_FUNCTION not in r.case])
         for name, results in suites.items()
     }
+    for name in suites.keys() & {"caches", "cluster"}:
+        tables[name] = _on_a_cluster([result for result in suites[name] if result.billed])
     if "udfs" in suites:
         tables["functions"] = _functions(r for r in suites["udfs"] if _PER_FUNCTION in r.case)
     filled = re.sub(
@@ -41,6 +43,19 @@ def _races(results: Sequence[Result]) -> str:
 
     rows = ([r.case, ratio(r), *(cell(r, name) for name in names)] for r in results)
     return _table(["case", "ratio", *names], rows)
+
+
+def _on_a_cluster(results: Iterable[Result]) -> str:
+    """A row for each peer, with its CPU and its bill beside ours."""
+    rows = []
+    for result in results:
+        for peer in (name for name in result.seconds if name != OURS):
+            figures = (
+                f"{meter[peer]:,.1f} | {meter[OURS]:,.1f} | {meter[peer] / meter[OURS]:.1f}"
+                for meter in (result.seconds, result.billed)
+            )
+            rows.append([result.case, peer, *figures])
+    return _table(["case", "peer", "CPU s", "ours", "ratio", "billed MB", "ours", "ratio"], rows)
 
 
 def _functions(results: Iterable[Result]) -> str:

@@ -23,14 +23,14 @@ from .cluster import CONFIG
 from .data import FOLDER
 from .harness import OURS
 from .meter import MeteredSpark, Spent
-from .python_cost import Handover, python_seconds
+from .python_cost import Handover
 from .visitors import LAST_DAY
 from .workspace_age import age, as_if_nightly
 from .workspace_data import Shop
 from .workspace_tables import BY_HAND, TOTAL, WRITTEN, Figures
 
 CASES = {
-    "The larger shop, 250,000 events a day": Shop(250_000, 7, 20, 5, 12, seed=7),
+    "The larger shop, 1,000,000 events a day": Shop(1_000_000, 7, 20, 5, 12, seed=7),
     "The smaller shop, 100,000 events a day": Shop(100_000),
 }
 SCRIPTS = Path(__file__).parent / "shop"
@@ -99,14 +99,10 @@ class Race:
         return _with_shares(contender, spent, self._catalog)
 
     def _spent(self, node: Node, handover: Handover) -> Spent:
-        """Recording calls slows Spark, so the steps that make any are then run again for that."""
         spark, script = self._spark, self._script(node, days_ago=0)
         spent = spark.measure(lambda: spark.run(script))
-        with spark.traced(trace := spark.folder / "calls"):
-            for step in script.steps:
-                if "bitmap_" in step.sql:
-                    spark.execute(step)
-        return spent + Spent(python=python_seconds(trace, handover).total())
+        with_calls = [step for step in script.steps if "bitmap_" in step.sql]
+        return spent + spark.python_time(lambda: list(map(spark.execute, with_calls)), handover)
 
     def _check(self, report: str, node: Node) -> None:
         answer = fingerprint(self._spark.folder / "tables" / report / "*" / "*.parquet")
