@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from . import spare_duckdb
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 THOROUGH = os.environ.get("MCBITMAP_THOROUGH") == "1"
@@ -53,6 +55,21 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the reference data in ../shared is absent")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def reused_duckdb():
+    """The suite opens thousands of warehouses. A thorough run starts DuckDB for each."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not THOROUGH:
+            patch.setattr("duckdb.connect", spare_duckdb.connect)
+        yield
+
+
+@pytest.fixture
+def own_duckdb(monkeypatch):
+    """For the tests of opening and closing a warehouse."""
+    monkeypatch.setattr("duckdb.connect", spare_duckdb.start)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from pyroaring import BitMap
@@ -18,6 +19,12 @@ from tests.grammar import assert_parses
 PLANS = ("plain", "bitmap", "native", "stored")
 
 
+@cache
+def answer(warehouse, sql, settings):
+    """Every test asks most of the probes unchanged, and one that reads no table has one answer."""
+    return warehouse.execute(Step("probe", sql, dict(settings)))
+
+
 class Platform(ScriptRunner):
     """A local warehouse that reads SQL through `rewrite`, as a platform with other rules would."""
 
@@ -27,7 +34,10 @@ class Platform(ScriptRunner):
 
     def execute(self, step):
         self.steps.append(step)
-        return self.warehouse.execute(replace(step, sql=self.rewrite(step.sql)))
+        sql = self.rewrite(step.sql)
+        if "mcbitmap_doctor_" in sql:
+            return self.warehouse.execute(replace(step, sql=sql))
+        return answer(self.warehouse, sql, tuple(step.settings.items()))
 
     def schema(self, table):
         return self.warehouse.schema(table)

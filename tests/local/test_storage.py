@@ -15,6 +15,8 @@ from mcbitmap.local import Warehouse
 from tests.conftest import sized
 from tests.local.answers import bag
 
+pytestmark = pytest.mark.usefixtures("own_duckdb")
+
 RELEASED = Path(__file__).parents[1] / "released"
 
 

@@ -20,6 +20,8 @@ from mcbitmap.local import (
 from mcbitmap.udfs import BitmapCardinality
 from tests.local.answers import bag, refusal, rows
 
+pytestmark = pytest.mark.usefixtures("own_duckdb")
+
 SETUP = """
     CREATE TABLE t (id BIGINT) PARTITIONED BY (ds STRING);
     INSERT INTO t PARTITION (ds) VALUES (1, 'a'), (2, 'b');
