@@ -53,11 +53,13 @@ def _counts(aggregation: Aggregation, bitmaps: Bitmaps, rows: Select) -> WithSte
     keys = [identifier(name) for name in aggregation.dimensions if name not in grouping.dimensions]
     cells = Cells(grouping, totals, keys, empty_total=True)
     source = _by_count(aggregation, rows, cells)
+    is_single = len(aggregation.counts) == 1
     if grouping.dimensions:
-        united = merged(bitmaps, Select([*cells.columns, "`id_column`"], source), totals)
+        by = cells.columns if is_single else [*cells.columns, "`id_column`"]
         comment = "Unites the days, so that each grouping set reads a cell only once."
-        source = WithStep("merged", comment, united)
-    return count_bitmaps(bitmaps, cells, {name: name for name in aggregation.counts}, source)
+        source = WithStep("merged", comment, merged(bitmaps, Select(by, source), totals))
+    counts = {name: "" if is_single else name for name in aggregation.counts}
+    return count_bitmaps(bitmaps, cells, counts, source)
 
 
 def _has_shard(count: Measure) -> bool:
@@ -74,7 +76,7 @@ def _by_count(aggregation: Aggregation, rows: Select, cells: Cells) -> WithStep:
     values = {name: aggregation.forms.text(key) for name, key in aggregation.dimensions.items()}
     values["shard"] = shards.pop()
     bitmaps = {name: count.when_taken(count.arguments[0]) for name, count in counts.items()}
-    values |= bitmaps if others else {"id_column": literal(first), "ids": bitmaps[first]}
+    values |= bitmaps if others else {"ids": bitmaps[first]}
     values |= {name: one.when_taken(one.arguments[0]) for name, one in cells.totals.items()}
     stored = WithStep(
         "stored_rows",
