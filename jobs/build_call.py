@@ -109,7 +109,8 @@ def _scripts(planned: Planned) -> dict[str, bytes]:
                 files[path] = script.sql.encode(folder.codecs[path])
             except UnicodeError:
                 raise InputError(
-                    f"The new {path} does not fit {folder.codecs[path]}. Save yours as UTF-8."
+                    f"The new {path} cannot be written in {folder.codecs[path]}, as yours is. "
+                    "Save yours as UTF-8."
                 ) from None
     return files | {one.node.path: one.node.sql.encode() for one in planned.plan.caches}
 

@@ -140,7 +140,8 @@ def compare_nights(
                 comparisons.append(proving(found, table in first.fed))
         elif schemas[0] or (schemas[1] and table in existed):
             version = "original" if schemas[0] else "new version"
-            comparisons.append(Comparison(table, 0, f"only the {version} leaves this table."))
+            difference = f"this table exists only after the {version} has run."
+            comparisons.append(Comparison(table, 0, difference))
     return comparisons + _unrefreshed_caches(after, new)
 
 
@@ -151,7 +152,9 @@ def _left_unwritten(before: Side, after: Side, table: str) -> str:
         return ""
     rows = before.rows(table, f"({any_of(old)}) AND NOT ({any_of(new)})")
     count = before.compared(table, rows, rows).rows
-    return f"the new version does not write {plural(count, 'row')} of it." if count else ""
+    if not count:
+        return ""
+    return f"the new version does not write {plural(count, 'row')} that the original writes."
 
 
 def _appends(old: _Outcome, new: _Outcome, table: str) -> str:

@@ -140,7 +140,7 @@ def _probe(
     needs = sizes.probes([Need.merged([m.needs[g.kind] for m in g.members]) for g in groups])
     read = sum(sizes.column_bytes(need.table, column) for need in needs for column in need.columns)
     if needs and confirm and not confirm(ProbeCost(len(needs), read)):
-        return ["No probe was run, so the sizes of the caches are guesses."]
+        return ["No rows were counted on the project, so the sizes of the caches are guesses."]
     for number, need in enumerate(needs, 1):
         planner.on_progress(f"Probe {number} of {len(needs)}, of {need.table}")
         sizes.probe(need)

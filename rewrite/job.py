@@ -83,7 +83,7 @@ def _answered(reader: Reader, job: Job) -> Outcome:
     context = reader.context
     table = context.catalog.full_name(job.source.table or "")
     if table not in reader.places:
-        source = job.source.table or "it has none"
+        source = job.source.table or "the job reads a query"
         raise LeftAloneError(f"it does not read the source.table of the job {job.name} ({source})")
     check_same_values(context, job)
     store = JobStore(job, table, reader.schema(table), reader.routes(table), context)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import astuple, dataclass, replace
+from decimal import Decimal
 from operator import add
 
 from ..core.text import plural
@@ -29,7 +30,8 @@ def yuan_text(yuan: float) -> str:
     """A sample's bill is far below a fen, and must not read as nothing."""
     if yuan == 0 or abs(yuan) >= 0.1:
         return f"{yuan:,.2f} yuan"
-    return f"{yuan:.2g} yuan"
+    two_digits = Decimal(f"{yuan:.2g}")
+    return f"{two_digits:f} yuan"  # never with an exponent
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def add_guards(sql: str, tree: statements.Statement, guards: Guards, context: Co
     start, end = body_span(query)
     tail = clauses(query, *TAIL_CLAUSES)
     if tail and len(set(map(folded, names))) < len(names):
-        raise LeftAloneError("two of its columns have one name, so its rows cannot be guarded")
+        raise LeftAloneError("the check for late rows needs a different name for each column")
     # In the 1.0 types, what follows a UNION belongs to its last arm.
     is_for_all_rows = isinstance(query, exp.Select) or context.edition == "2.0"
     if not tail:

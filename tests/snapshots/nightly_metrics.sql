@@ -1047,7 +1047,7 @@ spans AS (
         `first_ds` < TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), -30, 'dd'), 'yyyymmdd')
             AND `window_name` NOT IN ('qtd', 'ytd')
         OR `result_ds` > TO_CHAR(DATEADD(TO_DATE('${bizdate}', 'yyyymmdd'), 495, 'dd'), 'yyyymmdd'),
-        'These days change a result in fleet_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
+        'These days change a result in fleet_uv that is beyond the days that this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE)
 ),
 -- Each window, and what all of its days were stored with.
@@ -1390,7 +1390,7 @@ spans AS (
     FROM all_spans
     WHERE IF(FAILIF(
         `first_ds` < TO_CHAR(DATEADD(TO_DATE(`result_ds`, 'yyyymmdd'), -365, 'dd'), 'yyyymmdd'),
-        'These days change a result in fleet_uv that is further off than this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
+        'These days change a result in fleet_uv that is beyond the days that this SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which refreshes that result too.'
     ), `days_missing` = 0, FALSE)
 ),
 -- Each window, and what all of its days were stored with.

@@ -111,7 +111,7 @@ def test_each_guard_of_a_night_stops_it(spark):
     stops("stored under another", 2, "stage", other)
     stops("stored under another", 2, "publish", other)
     stops("not staged", 3, "store")
-    stops("further off", 0, "publish", job(rollup={"windows": [1]}))
+    stops("beyond the days", 0, "publish", job(rollup={"windows": [1]}))
     shop.execute(3, "stage")
     stops("has no rows", 3, "store")
 

@@ -94,7 +94,7 @@ def test_other_means_to_the_same_rows_pass(where):
         (COUNT, f"{COUNT} UNION ALL {COUNT}", "unexpected"),
         (COUNT, COUNT.replace("AS uv", "* 1.0 AS uv"), "The columns were"),
         (COUNT, f"{COUNT}; {COUNT}", "only the new version has this query"),
-        (f"CREATE TABLE x AS {COUNT}; {DAILY}", DAILY, "only the original leaves"),
+        (f"CREATE TABLE x AS {COUNT}; {DAILY}", DAILY, "exists only after the original"),
         (DAILY, f"{DAILY}; INSERT INTO total VALUES (1)", "1 unexpected"),
         (SUMS, SUMS.replace("OVERWRITE", "INTO") + "; INSERT INTO total VALUES (1)", "unexpected"),
         (DAILY, DAILY.replace("PARTITION (ds = '${bizdate}')", "PARTITION (ds = 'x')"), "differ"),
@@ -268,7 +268,7 @@ def test_rows_from_a_night_that_has_run_hide_no_missing_script(sql_server, proje
     write("new", b="-- gone")
     found = jobs.compare("old", "new", where, date=DAY, types="2.0")
     assert [one.difference for one in found if one.difference] == [
-        "the new version does not write 1 row of it.",
+        "the new version does not write 1 row that the original writes.",
         "the new version reads this cache, and has no node that refreshes it.",
     ]
     write("new", a="-- gone")

@@ -136,8 +136,8 @@ def _results(
 
 def _publishable(job: Job, spans: WithStep, too_far: str, is_affected: str = "") -> WithStep:
     message = (
-        f"These days change a result in {job.result_table.plain} that is further off than this SQL "
-        "reads, as when the job once had a longer window. Run them with mcbitmap run, which "
+        f"These days change a result in {job.result_table.plain} that is beyond the days that this "
+        "SQL reads, as when the job once had a longer window. Run them with mcbitmap run, which "
         "refreshes that result too."
     )
     complete = "TRUE" if job.rollup.partial_windows else "`days_missing` = 0"

@@ -157,7 +157,7 @@ class History(RuleBasedStateMachine):
         unusable = self.expired | set(self.unchecked)
         expired = any(days & unusable for its in due.values() for days in its.values())
         if too_long or expired:
-            fails("further off|has expired|unfinished")
+            fails("beyond the days|has expired|unfinished")
             # Earlier steps of a range may have published.
             for *_, name, ds in self.shop.published():
                 self.windows[ds].add(name if name == "mtd" else int(name[:-1]))

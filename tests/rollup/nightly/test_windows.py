@@ -82,7 +82,7 @@ def test_a_longer_window_that_the_job_gave_up_is_still_corrected(open_shop):
     shop.job = job(rollup={"windows": [1]})
     shop.execute(3)
     shop.put(0, [7, 8, 9])
-    with pytest.raises(McbitmapError, match="further off"):
+    with pytest.raises(McbitmapError, match="beyond the days"):
         shop.execute(0)
     # Day 3 is stored again too, as the printed steps gave it no stamps.
     assert shop.run(0).published == [day(0), day(1), day(2), day(3)]
