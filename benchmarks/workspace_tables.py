@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .harness import OURS
-from .report import PAGE
+from .report import fill
 
 WRITTEN, BY_HAND, TOTAL = "as written", "by hand", "all"
 _HEADER = (
@@ -35,6 +35,4 @@ def write(saved: Sequence[Mapping]) -> None:
     cases: dict[str, str] = {}
     for figures in (Figures(**each) for each in saved):
         cases[figures.case] = f"{cases.get(figures.case, _HEADER)}{figures}\n"
-    tables = "\n".join(f"**{case}**\n\n{table}" for case, table in cases.items())
-    before, start, rest = PAGE.read_text(encoding="utf-8").partition("<!-- workspace -->\n")
-    PAGE.write_text(before + start + tables + rest[rest.index("<!-- end -->") :], encoding="utf-8")
+    fill("workspace", "\n".join(f"**{case}**\n\n{table}" for case, table in cases.items()))

@@ -321,8 +321,8 @@ class Planner:
             return f"it reads only one day of {need.table}"
         would = "would" if sizes.is_measured else "would likely"
         if (share := shape.cells / shape.rows) > _MOST_ROWS_KEPT:
-            return f"a cache {would} keep {share:.0%} of the rows of {need.table}"
-        return f"after its refreshes and storage, a cache of {need.table} {would} save too little"
+            return f"one {would} keep {share:.0%} of the rows of {need.table}"
+        return f"one of {need.table} {would} save too little, after its refreshes and storage"
 
     def _progress(self, doing: str, number: int, count: int) -> None:
         if number % max(count // 20, 25) == 0:
