@@ -118,7 +118,7 @@ def plan_folder(
     if isinstance(sizes, MeasuredSizes) and (missing := sorted(sizes.missing)):
         more = f" and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""
         named = ", ".join(missing[:_MOST_NAMED])
-        notes.append(f"These tables have no rows, and count as empty: {named}{more}.")
+        notes.append(f"These tables have no rows yet, so reading them is free: {named}{more}.")
     for one in plan.caches:
         if (one.cache.days or MAX_WRITTEN_DAYS + 1) > MAX_WRITTEN_DAYS:
             notes.append(

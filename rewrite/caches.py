@@ -26,7 +26,8 @@ from .stored.reader import Reader
 from .trees import LeftAloneError
 
 _FULL_SCAN = "odps.sql.allow.fullscan"
-_LIKE_A_DAY = re.compile(r"(^|_)(ds|dt|pt)$|date|day")
+_LIKE_A_WHOLE_DATE = re.compile(r"(^|_)(ds|dt|pt)$|date")
+_LIKE_A_YEAR = re.compile(r"(^|_)(y|yyyy|year)$")
 
 
 @dataclass(frozen=True)
@@ -175,8 +176,11 @@ def _day_column(routes: Sequence[list[Test]], schema: Schema) -> str:
         conditions = " ".join(test.implied(name) for route in routes for test in route)
         return (
             bool(LIKE_A_DATE.search(conditions)),
-            bool(_LIKE_A_DAY.search(name)),
+            bool(_LIKE_A_WHOLE_DATE.search(name)) or "day" in name,
             bool(conditions),
         )
 
-    return max(schema.partition_columns, key=likeness)
+    names = list(schema.partition_columns)
+    if any(map(_LIKE_A_YEAR.search, names)) and not any(map(_LIKE_A_WHOLE_DATE.search, names)):
+        raise LeftAloneError(f"no one of the partition columns {', '.join(names)} holds the date")
+    return max(names, key=likeness)

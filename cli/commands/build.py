@@ -58,7 +58,7 @@ def command(folder: Path, output: Path, target: Target, **options: Any) -> None:
     show_total(built.advice)
     if built.needs_functions:
         say(
-            "These scripts call the bitmap functions. Run mcbitmap deploy, or register the files "
+            "Some scripts call the bitmap functions. Run mcbitmap deploy, or register the files "
             f"in {output / FUNCTIONS_FOLDER} by hand."
         )
     if options["dataworks"]:

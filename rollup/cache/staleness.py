@@ -44,7 +44,7 @@ def guard(layout: Layout, days: Sequence[str], columns: Sequence[str]) -> Select
     )
     return Select(
         [f"NULL AS {identifier(name)}" for name in columns],
-        _both_sides(layout, any_of(days)),
+        _both_sides(layout, any_of(days), any_of(days)),
         group_by=[layout.day],
         having=[failing({_is_stale(layout): message})],
         comment="This adds no rows. It fails unless the cache is up to date.",
@@ -55,13 +55,17 @@ def list_days(layout: Layout) -> Step:
     """Writes down tonight's days, so that the source's partitions are counted only once."""
     day = layout.day
     # A rerun of the source's node reruns this one, and may have left the number of rows as it was.
-    is_tonight = f"REPLACE(CAST({day} AS STRING), '-', '') = REPLACE('{BIZDATE}', '-', '')"
+    # Going by the first digits also finds that date's hours, and its month.
+    digits = f"SUBSTR(REGEXP_REPLACE(CAST({day} AS STRING), '[^0-9]', ''), 1, 8)"
+    is_tonight = f"INSTR(REPLACE('{BIZDATE}', '-', ''),\n        {digits}) = 1"
+    # Where the range ends before tonight, a stored copy of that day is listed too, and so voided.
+    stored_days = any_of([*layout.need.days, is_tonight])
     compared = WithStep(
         "compared_days",
         "Tonight's own day is always stored again.",
         Select(
             [day, f"({_is_stale(layout)}\n    OR {is_tonight}) AS `differs`"],
-            _both_sides(layout, layout.need.on_days),
+            _both_sides(layout, layout.need.on_days, stored_days),
             group_by=[day],
         ),
     )
@@ -154,15 +158,16 @@ def _side_columns(layout: Layout) -> list[str]:
     return ["source_rows", "stored_rows", *numberings]
 
 
-def _both_sides(layout: Layout, on_days: str) -> WithStep:
+def _both_sides(layout: Layout, source_days: str, stored_days: str) -> WithStep:
     counts = filled(_side_columns(layout), {"source_rows": "COUNT(*)", "stored_rows": "0L"})
     counted = Select(
-        [layout.day, *counts], layout.need.source, where=[on_days], group_by=[layout.day]
+        [layout.day, *counts], layout.need.source, where=[source_days], group_by=[layout.day]
     )
     comment = (
         "How many rows each day has in the source and in the cache. It reads no source column."
     )
-    return WithStep("day_counts", comment, UnionAll([counted, *_stored_sides(layout, on_days, {})]))
+    sides = [counted, *_stored_sides(layout, stored_days, {})]
+    return WithStep("day_counts", comment, UnionAll(sides))
 
 
 def _stored_sides(layout: Layout, on_days: str, more: Mapping[str, str]) -> list[Select]:

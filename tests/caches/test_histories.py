@@ -93,6 +93,40 @@ def test_a_rerun_of_a_date_stores_that_day_again(warehouse, kind):
     assert_same(warehouse, report, COUNT, night(5))
 
 
+@both_kinds
+@pytest.mark.parametrize(
+    ("partition", "days", "reported_on"),
+    [
+        ("2024012409", "ds BETWEEN '2024012000' AND '${bizdate}23'", "20240124"),
+        ("2024-01-24 09", "ds >= '2024-01-20'", "20240124"),
+        ("202401", "ds <= SUBSTR('${bizdate}', 1, 6)", "20240124"),
+        ("20240124", "ds >= '20240120' AND ds < '${bizdate}'", "20240125"),
+    ],
+)
+def test_a_rerun_sees_a_reload_of_as_many_rows_in_any_range(kind, partition, days, reported_on):
+    sql, tonight = f"SELECT {U} FROM ev WHERE {days}", {"bizdate": reported_on}
+    load = f"INSERT OVERWRITE TABLE ev PARTITION (ds = '{partition}') VALUES (1), "
+    with Warehouse(fast=True) as warehouse:
+        warehouse.run("CREATE TABLE ev (uid BIGINT) PARTITIONED BY (ds STRING)")
+        cache, report = cached(warehouse, kind, sql)
+        warehouse.run(load + "(1)")
+        warehouse.run(cache.refresh(), tonight)
+        warehouse.run(load + "(2)")
+        for date in dict.fromkeys(["20240124", reported_on]):
+            warehouse.run(cache.refresh(), {"bizdate": date})
+        assert warehouse.query(report, tonight)[0].to_pylist() == [2]
+
+
+def test_a_date_in_three_partition_columns_gets_no_cache():
+    sql = f"SELECT {U} FROM ev WHERE CONCAT(year, month, day) >= '20240120'"
+    with Warehouse() as warehouse:
+        levels = "year STRING, month STRING, day STRING"
+        warehouse.run(f"CREATE TABLE ev (uid BIGINT) PARTITIONED BY ({levels})")
+        (finding,) = caches.cache_needs(sql, catalog_of(warehouse))
+    assert finding.rows is None
+    assert "year, month, day" in finding.reason
+
+
 def test_days_numbered_side_by_side_are_never_read_together(warehouse):
     """Both nights start from one numbering, and the later write of it wins."""
     cache, report = cached(warehouse, "bitmaps")
