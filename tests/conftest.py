@@ -3,6 +3,7 @@ import ipaddress
 import os
 import signal
 import socket
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A quick run takes every third case of a slow test that is marked as a sweep."""
+    if THOROUGH or config.option.keyword:
+        return
+    seen, kept, left = Counter(), [], []
+    for item in items:
+        is_left = item.get_closest_marker("sweep") and seen[item.function] % 3
+        (left if is_left else kept).append(item)
+        seen[item.function] += 1
+    config.hook.pytest_deselected(items=left)
+    items[:] = kept
 
 
 def pytest_collection_finish():

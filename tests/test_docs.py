@@ -43,6 +43,7 @@ def run(command):
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
+@pytest.mark.sweep
 def test_examples_run_as_shown(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

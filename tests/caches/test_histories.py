@@ -43,6 +43,7 @@ def cached(warehouse, kind, sql=COUNT):
 @both_kinds
 @pytest.mark.parametrize("has_stamps", [False, True])
 @pytest.mark.parametrize("seed", range(sized(1, 12)))
+@pytest.mark.sweep
 def test_a_random_history(kind, has_stamps, seed, monkeypatch):
     monkeypatch.setattr(BUCKETS, 3)  # so that keys share buckets
     random = Random(f"{kind} {has_stamps} {seed}")
@@ -252,6 +253,7 @@ def test_a_table_of_the_same_name_is_never_written(warehouse, kind):
         ("dt BIGINT, hh STRING", ["20240124", "20240125"], "dt BETWEEN ${d3} AND ${bizdate}"),
     ],
 )
+@pytest.mark.sweep
 def test_other_partitions_under_the_old_types(kind, partitions, days, picked):
     sql = f"SELECT hh, {U} AS uv, COUNT(*) AS pv FROM ev WHERE {picked} GROUP BY hh"
     if kind == "rows":

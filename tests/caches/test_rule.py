@@ -12,6 +12,7 @@ CASES = [*(("rows", name) for name in REPORTS), *(("bitmaps", name) for name in 
 
 
 @pytest.mark.parametrize(("kind", "name"), CASES)
+@pytest.mark.sweep
 def test_a_report_gives_the_same_rows_from_its_own_cache(shop, kind, name):
     sql, catalog = REPORTS[name], catalog_of(shop)
     cache = cache_for([sql], catalog, kind)
@@ -24,6 +25,7 @@ def test_a_report_gives_the_same_rows_from_its_own_cache(shop, kind, name):
 
 
 @pytest.mark.parametrize(("kind", "scripts"), [("rows", REPORTS), ("bitmaps", COUNTS)])
+@pytest.mark.sweep
 def test_all_reports_share_one_cache(shop, kind, scripts):
     catalog = catalog_of(shop)
     cache = cache_for(scripts.values(), catalog, kind)

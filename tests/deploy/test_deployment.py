@@ -265,6 +265,7 @@ def trial(server, change):
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.sweep
 def test_an_outage_from_any_request_on_breaks_nothing_and_a_rerun_finishes(server, change, when):
     start, end, requests = trial(server, change)
     lasting = start[0].keys() & end[0].keys()
@@ -287,6 +288,7 @@ def test_an_outage_from_any_request_on_breaks_nothing_and_a_rerun_finishes(serve
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.sweep
 def test_a_lost_answer_to_any_write_is_read_back(server, change, when):
     start, end, requests = trial(server, change)
     writes = [n for n, each in enumerate(requests, 1) if each.method not in ("GET", "HEAD")]

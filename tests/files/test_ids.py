@@ -204,6 +204,7 @@ def test_ids_that_a_float_rounded_and_that_are_whole_again(uv, csv, tmp_path):
 @pytest.mark.parametrize("first", [9312345678901234, 17841400008460056, 76561197960287930, BIG])
 @pytest.mark.parametrize("times", [1, 3])
 @pytest.mark.parametrize("printed", [int, lambda value: int(Decimal(repr(value)))], ids=["c", "js"])
+@pytest.mark.sweep
 def test_long_ids_pass_only_until_a_float_has_printed_them(
     uv, csv, tmp_path, first, times, printed
 ):

@@ -176,6 +176,7 @@ QUIRKS = [
 
 
 @pytest.mark.parametrize(("probe", "pattern", "replacement"), QUIRKS)
+@pytest.mark.sweep
 def test_each_probe_can_fail(fast, probe, pattern, replacement):
     functions = ["bitmap_counter", "bitmap_cardinality"]
     if about_a_function := probe.startswith("bitmap_"):

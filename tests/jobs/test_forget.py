@@ -37,6 +37,7 @@ def holders(shop, key):
 
 
 @pytest.mark.parametrize("adopted", [False, True])
+@pytest.mark.sweep
 def test_a_key_is_erased_and_nothing_else_changes(tmp_path, adopted):
     shop = Shop(job(id=[USER | {"dictionary": "users"}, DEVICE]))
     for number, users in enumerate([[1, 2], [2, 3], [1, 2]]):

@@ -27,6 +27,7 @@ def entries(warehouse, table):
 
 
 @pytest.mark.parametrize(("release", "file"), [("4157353", "shop"), ("6226b0a", "orders")])
+@pytest.mark.sweep
 def test_densify_and_forget_work_on_a_released_dictionary(tmp_path, release, file):
     described = read_job(HERE / f"{file}.toml")
     dictionary = described.dictionary(described.id_of("user_id"))

@@ -209,6 +209,7 @@ def test_days_spelled_otherwise_than_the_range_suggests_fail():
 
 
 @pytest.mark.parametrize("name", ["dimension", "outer side", "step", "rolling", "count of groups"])
+@pytest.mark.sweep
 def test_a_job_is_written_for_everyday_reports(name):
     with Warehouse(fast=True) as warehouse:
         open_shop(warehouse, Random(0), 6)

@@ -83,6 +83,7 @@ def test_the_job_goes_on_without_its_old_source_rows(released, how):
 
 
 @pytest.mark.parametrize("how", ["run", "printed"])
+@pytest.mark.sweep
 def test_a_day_that_was_reloaded_with_as_many_rows_is_stored_again(released, how):
     released.reload(3, [row | {"user_id": 7} for row in orders(3)])
     released.night(how, 5)

@@ -76,6 +76,7 @@ def assert_night_is_exact(warehouse):
 
 # The first statements only read, so one warehouse serves for all of those kills.
 @pytest.mark.parametrize("statements", [range(2, 8), *([n] for n in range(8, 14))], ids=str)
+@pytest.mark.sweep
 def test_a_migration_may_be_killed_at_any_statement(released, statements):
     before = stamps(released)
     for statement in statements:
@@ -110,6 +111,7 @@ def stored_bitmaps(warehouse):
 
 
 @pytest.mark.parametrize("file", ["4157353_warehouse", "6226b0a_migrated"])
+@pytest.mark.sweep
 def test_printed_sql_asks_for_a_migration_and_then_reads_the_old_days(tmp_path, file):
     (tmp_path / "w").write_bytes(gzip.decompress((HERE / f"{file}.db.gz").read_bytes()))
     question = "last 3 days", "20240304"

@@ -48,6 +48,7 @@ def test_each_missing_fact_is_named():
 @pytest.mark.parametrize("counts", range(1, 8))
 @pytest.mark.parametrize("joins", [0, 1, 3, 13])
 @pytest.mark.parametrize("groups", ["g", "CUBE(a, b)"])
+@pytest.mark.sweep
 def test_auto_raises_no_bill_and_says_the_factor(counts, joins, groups):
     joined = "".join(f" JOIN d d{n} ON d{n}.k = t.k" for n in range(joins))
     sql = f"SELECT {conditional(counts)} FROM t{joined} GROUP BY {groups}"

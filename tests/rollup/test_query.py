@@ -24,6 +24,7 @@ def ask(sales, first, last, **options):
 
 @pytest.mark.parametrize(("first", "last"), [(0, 4), (1, 3), (2, 2), (-5, 0)])
 @pytest.mark.parametrize("by", [[], ["channel"], ["channel", "country"]])
+@pytest.mark.sweep
 def test_any_range_equals_plain_python(sales, first, last, by):
     cube = sales.cube(ALL[max(first, 0) : last + 1], by)
     assert sales.keyed(ask(sales, first, last, by=by, cube=True), by) == cube
@@ -90,6 +91,7 @@ def test_retention_from_visiting_to_buying(sales):
 
 
 @pytest.mark.parametrize("by", [(), "country"])
+@pytest.mark.sweep
 def test_scheduled_retention_fills_its_table_night_by_night(by):
     sales = Sales(job(["buyers"]), *DAYS)
     script = str(jobs.retention_sql(sales.job, offsets=[1, 3], into="kept", by=by, new=True))

@@ -70,6 +70,7 @@ def test_it_equals_python_sets(history, data):
 
 @pytest.mark.parametrize("fancy", [False, True])
 @pytest.mark.parametrize("name", REAL)
+@pytest.mark.sweep
 def test_real_data(shared, name, fancy):
     job, warehouse, seen = real(shared, name)
     days = {date.fromisoformat(ds).toordinal(): values for ds, values in seen.items()}

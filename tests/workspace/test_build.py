@@ -283,6 +283,7 @@ def test_an_input_package_keeps_its_nodes_settings():
 
 
 @pytest.mark.parametrize("kind", ["rows", "bitmaps"])
+@pytest.mark.sweep
 def test_the_example_gives_the_same_rows_from_either_kind_of_cache(kind):
     built = jobs.build(EXAMPLE, "out", cache=kind)
     assert sum(one.plan == f"{kind} cache" for one in built.advice) >= 6

@@ -104,6 +104,7 @@ def test_other_means_to_the_same_rows_pass(where):
         (*["SELECT COUNT(*) FROM events WHERE ds > '' AND item > 5 AND item < 2"] * 2, NO_ROWS),
     ],
 )
+@pytest.mark.sweep
 def test_what_must_not_pass(where, old, new, message):
     assert message in "".join(differences(where, old, new).values())
 
@@ -255,6 +256,7 @@ def test_scratch_tables_are_dropped_after_sigterm(remote, server):
 
 
 @pytest.mark.parametrize("is_remote", [True, False])
+@pytest.mark.sweep
 def test_rows_from_a_night_that_has_run_hide_no_missing_script(sql_server, project, is_remote):
     write("old", a=DAILY, b=SUMS)
     with Warehouse("w.db") as local:

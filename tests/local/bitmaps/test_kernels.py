@@ -74,6 +74,7 @@ def test_bad_bytes_among_good_ones_are_refused(bad):
 
 @pytest.mark.parametrize("highest_id", [50_000, 2**32, 2**40])
 @pytest.mark.parametrize("size_only", [True, False])
+@pytest.mark.sweep
 def test_a_cube_large_enough_for_many_buckets_and_slices(highest_id, size_only):
     random = np.random.default_rng(0)
     keys = np.indices((3, 2, 5)).reshape(3, -1)

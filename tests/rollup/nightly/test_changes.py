@@ -137,6 +137,7 @@ def test_what_is_removed_stays_in_earlier_results():
         job(["pv", "orders"], ["channel", "country"]),
     ],
 )
+@pytest.mark.sweep
 def test_sql_for_other_tables_fails_and_sql_for_these_runs(changed):
     sales = Sales(job(["pv", "orders"]), *DAYS)
     sales.run(0, 2)

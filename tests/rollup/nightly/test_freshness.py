@@ -252,6 +252,7 @@ JOINED = "SELECT v.ds, v.user_id FROM visits v JOIN users u ON v.user_id = u.use
         ({"table": None, "query": "SELECT * FROM visits WHERE ds > ''"}, "", "ds"),
     ],
 )
+@pytest.mark.sweep
 def test_any_source_shows_a_reload_with_as_many_rows(warehouse, source, view, partition):
     def load(users):
         days = [{"user_id": user, "ds": day(n)} for n, user in enumerate(users)]
@@ -283,6 +284,7 @@ def test_printed_steps_fail_on_a_changed_day_of_a_query(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_a_changed_day_does_not_bring_an_erased_key_back(shop_after, scheduled):
     shop = shop_after([(0, 1)], [1], [2], [3], rollup=PLAIN)
     jobs.forget(shop.job, shop.warehouse, [BASE + 2])
@@ -372,6 +374,7 @@ def test_run_does_not_vouch_for_a_day_that_printed_steps_stored(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_a_day_that_was_dropped_fails_the_windows_that_need_it(shop_after, scheduled):
     shop = shop_after([(0, 2)], [1], [2], [3], [4], rollup=PLAIN)
     shop.put(1, [])

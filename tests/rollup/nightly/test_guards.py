@@ -30,6 +30,7 @@ def read(shop, first, last, described=None, **options):
 
 @pytest.mark.parametrize("id", [USER, DEVICE])
 @pytest.mark.parametrize("lost", ["table", 0, 2])
+@pytest.mark.sweep
 def test_a_damaged_dictionary(shop_after, id, lost):
     shop = shop_after([(0, 0), (1, 1), (2, 2)], [0], [1], [2], [3], id=[id])
     dictionary = shop.job.dictionary(shop.job.id[0]).table.plain
@@ -123,6 +124,7 @@ def test_the_audit_finds_ids_that_were_swapped_by_hand(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_a_dictionary_that_densify_rebuilt(open_shop, scheduled):
     shop = open_shop(*DAYS, id=[USER | {"dictionary": "users"}])
     run = shop.execute if scheduled else shop.run
@@ -161,6 +163,7 @@ def test_a_dictionary_that_densify_rebuilt(open_shop, scheduled):
         {"functions": "native"},
     ],
 )
+@pytest.mark.sweep
 def test_another_layout(shop_after, change):
     shop = shop_after([(0, 0), (1, 1)], *DAYS)
     shop.sql("CREATE TABLE prod.visits LIKE visits")

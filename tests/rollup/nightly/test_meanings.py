@@ -118,6 +118,7 @@ def test_a_value_with_no_exact_text(warehouse, expression, role, scheduled):
 
 @BOTH_WAYS
 @pytest.mark.parametrize("expression", [None, "user_id + 0", "word", "lat < 0", "lat", "made"])
+@pytest.mark.sweep
 def test_a_value_with_an_exact_text(warehouse, expression, scheduled):
     users = [visit(user)["user_id"] for user in (1, 2)]
     made = [datetime(2024, 2, 27, second=second) for second in (0, 1)]

@@ -23,6 +23,7 @@ WINDOWS = (1, 3, "wtd", "mtd", "qtd", "ytd")
 
 
 @pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.sweep
 def test_a_backfill_and_a_correction(fast):
     sales = Sales(job(ids=["user_id", "device"], windows=WINDOWS), *DAYS, fast=fast)
     done = sales.run(3, 4)

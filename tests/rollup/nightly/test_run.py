@@ -150,6 +150,7 @@ def test_a_range_of_too_many_partitions_is_refused(monkeypatch):
         ),
     ],
 )
+@pytest.mark.sweep
 def test_real_data_backfilled_out_of_order(shared, name, ids, dimensions, last, published):
     described = Job(
         name="real",

@@ -36,6 +36,7 @@ def count(warehouse, described, scheduled):
         ([int(day(n)) for n in (0, 0, 1)], ()),
     ],
 )
+@pytest.mark.sweep
 def test_every_spelling_of_a_day_is_read(days, partition, scheduled):
     rows = [{"user_id": n, "ds": ds} for n, ds in enumerate(days)]
     with Warehouse(settings={}) as warehouse:
@@ -69,6 +70,7 @@ def test_another_spelling_is_refused(days):
         ("all", "days_asked_for", "markers"),
     ],
 )
+@pytest.mark.sweep
 def test_any_valid_name_works(name, table, dictionary):
     described = job(
         name=name,
@@ -85,6 +87,7 @@ def test_any_valid_name_works(name, table, dictionary):
 
 
 @pytest.mark.parametrize("mark", ["\n", "\u2028", "\x85", "\x0c", "\x1c"])
+@pytest.mark.sweep
 def test_a_filters_text_is_copied_unchanged(open_shop, mark):
     text = f"a{mark}b"
     shop = open_shop(
@@ -108,6 +111,7 @@ def test_a_boolean_dimension_over_text(open_shop):
 
 
 @pytest.mark.parametrize("allow_empty_days", [False, True])
+@pytest.mark.sweep
 def test_only_a_flag_on_the_run_empties_a_stored_day(open_shop, allow_empty_days):
     shop = open_shop([1], [2], source={"allow_empty_days": allow_empty_days})
     shop.run(0, 1)

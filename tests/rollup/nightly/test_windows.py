@@ -15,6 +15,7 @@ def totals(shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_a_window_waits_for_its_days(open_shop, scheduled):
     shop = open_shop(*DAYS, source=NO_START, rollup={"windows": [3]})
     run = shop.execute if scheduled else shop.run
@@ -64,6 +65,7 @@ def test_no_day_precedes_since(open_shop):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_a_day_keeps_the_windows_that_it_was_published_with(shop_after, scheduled):
     shop = shop_after([(0, 2)], *DAYS, rollup={"windows": [1, 2]})
     shop.job = job(rollup={"windows": [3]})

@@ -169,7 +169,7 @@ def test_an_incomplete_copy_is_not_loaded(clickhouse, lost):
 
 
 def test_the_manuals_recipe_equals_sets_when_a_day_lacks_a_shard(clickhouse):
-    page = (Path(__file__).resolve().parents[3] / "docs" / "export.md").read_text()
+    page = (Path(__file__).resolve().parents[2] / "docs" / "export.md").read_text()
     (recipe,) = re.findall(r"(?s)```sql\n(.*?)```", page)
     job = visits_job(shard_width=4, buckets=1)
     seen = {0: set(range(20)), 1: {1, 2, 9}, 2: {2, 9, 10, 30}, 3: set()}
