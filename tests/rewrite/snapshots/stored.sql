@@ -112,11 +112,7 @@ guards AS (
 ),
 -- The stored cells, with the bitmap that each count takes from them.
 stored_rows AS (
-    SELECT
-        origin,
-        `cached_shard` AS `shard`,
-        'aircraft' AS `id_column`,
-        `cached_ids_tailnum` AS `ids`
+    SELECT origin, `cached_shard` AS `shard`, `cached_ids_tailnum` AS `ids`
     FROM (
         -- The cells that the job aircraft stored, with the names of flights.
         SELECT
@@ -138,25 +134,23 @@ stored_rows AS (
 ),
 -- Unites the days, so that each grouping set reads a cell only once.
 merged AS (
-    SELECT `origin`, `id_column`, `shard`, bitmap_merge(`ids`) AS `ids`
+    SELECT `origin`, `shard`, bitmap_merge(`ids`) AS `ids`
     FROM stored_rows
-    GROUP BY `origin`, `id_column`, `shard`
+    GROUP BY `origin`, `shard`
 ),
 -- Unites the bitmaps for each grouping set, and counts each shard.
 shard_counts AS (
     SELECT
-        `origin`, `id_column`,
+        `origin`,
         CAST(GROUPING_ID(`origin`) AS BIGINT) AS `grouping_id`,
         bitmap_merge_cardinality(`ids`) AS `in_shard`
     FROM merged
-    GROUP BY `shard`, `id_column`, CUBE(`origin`)
+    GROUP BY `shard`, CUBE(`origin`)
 ),
 -- Adds up the shards, which share no key.
 counts AS (
     -- The set () and the HAVING only serve to give a grand total on no input.
-    SELECT
-        `origin`, `grouping_id`,
-        COALESCE(SUM(IF(`id_column` = 'aircraft', `in_shard`, 0)), 0) AS `aircraft`
+    SELECT `origin`, `grouping_id`, COALESCE(SUM(`in_shard`), 0) AS `aircraft`
     FROM shard_counts
     GROUP BY GROUPING SETS ((`origin`, `grouping_id`), ())
     HAVING GROUPING(`grouping_id`) = 0 OR COUNT(*) = 0
