@@ -62,6 +62,7 @@ def test_a_random_history(kind, has_stamps, seed, monkeypatch):
         f"ALTER TABLE {{cache}} DROP PARTITION (ds = '{day(3)}')",
     ],
 )
+@pytest.mark.sweep
 def test_a_change_fails_the_report_until_a_refresh_mends_it(warehouse, kind, change):
     cache, report = cached(warehouse, kind)
     warehouse.run(cache.refresh(), night(5))

@@ -71,6 +71,7 @@ def test_ctrl_c_stops_the_instance(server, project, during):
     ],
     ids=["submitting", "twice", "python"],
 )
+@pytest.mark.sweep
 def test_a_signal_stops_the_instance_and_then_the_process(slow_server, program, signals, during):
     def send(request):
         if request.method == during and "/instances" in request.path:

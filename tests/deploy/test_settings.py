@@ -131,6 +131,7 @@ def test_a_scripts_own_schema_wins(server, in_schema):
     assert looked_up(server, project.under({SCHEMA_SYNTAX: "false"}), "other.t")[0] == "other"
 
 
+@pytest.mark.sweep
 def test_the_printed_sample_runs_from_outside_the_schema(server, in_schema):
     project, schema = in_schema
     deploy(project, python="cp37")

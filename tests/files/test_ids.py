@@ -274,11 +274,13 @@ def test_one_zeroed_source_among_sound_ones(uv, csv):
         "early snowflakes",
     ],
 )
+@pytest.mark.sweep
 def test_honest_zeros(uv, csv, ids):
     assert uv(csv(ids)) == uv(pa.table({"user": ids})) == len(set(ids))
 
 
 @pytest.mark.parametrize("other", ["100000.0", "100000.00", "1e+05"])
+@pytest.mark.sweep
 def test_one_id_in_two_spellings(uv, csv, other):
     together = csv([100000, 2, other, ""], "c.csv")
     for sources in ([csv([100000, 2]), csv([other, ""], "b.csv")], together):

@@ -75,6 +75,7 @@ def test_counts_equal_python_sets(rows, kind, shard_width):
 
 @pytest.mark.parametrize("values", [3, 5000])
 @pytest.mark.parametrize("spooled", [False, True])
+@pytest.mark.sweep
 def test_many_batches_and_buckets_from_parquet(tmp_path, monkeypatch, values, spooled):
     monkeypatch.setattr(part, "BATCH_ROWS", 700)
     monkeypatch.setattr(raw_keys, "_BUCKET_ROWS", 16)

@@ -186,6 +186,7 @@ def test_the_bytes_leave_a_local_file(tmp_path):
 
 
 @pytest.mark.parametrize("failure", [None, KeyboardInterrupt, InputError])
+@pytest.mark.sweep
 def test_a_project_gets_the_keys_by_tunnel_and_keeps_none(sql_server, failure):  # noqa: F811
     shop, statements = Shop(small(), runner=sql_server.warehouse), []
     shop.put(0, [1, 2])

@@ -10,6 +10,7 @@ JOB = 'name = "j"\nsource = { table = "t" }\nid = [{ column = "uid", type = "str
 
 
 @pytest.mark.parametrize(("name", "separator"), [("k.csv", ","), ("k.tsv", "\t")])
+@pytest.mark.sweep
 def test_keys_that_a_spreadsheet_would_run_need_raw(tmp_path, monkeypatch, name, separator):
     def mcbitmap(*arguments):
         return CliRunner().invoke(main, [*arguments, "--local", "w.db"])

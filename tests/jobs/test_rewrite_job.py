@@ -97,6 +97,7 @@ def assert_answered(warehouse, job, sql):
         f" ON g = h WHERE {RANGE} AND bot = 0 GROUP BY k",
     ],
 )
+@pytest.mark.sweep
 def test_the_same_rows_come_from_stored_days(report, sql):
     assert_answered(*report, sql)
 
@@ -192,6 +193,7 @@ def test_a_script_with_no_such_statement_says_why():
     ("stray", "first"),
     [("20240131_bak", "20240130"), ("2024-01-31", "20240130"), ("", "2024-01-30")],
 )
+@pytest.mark.sweep
 def test_a_range_that_the_job_reads_differently_fails(stray, first):
     sql = f"SELECT {U} FROM t WHERE ds BETWEEN '{first}' AND '20240201'"
     with Warehouse(fast=True) as warehouse:

@@ -73,6 +73,7 @@ def test_a_number_is_compared_as_one_whatever_the_job_stores(warehouse):
     ("day_type", "first", "last"),
     [("BIGINT", "20240101", "20240103"), ("DATE", "DATE '2024-01-01'", "DATE '2024-01-03'")],
 )
+@pytest.mark.sweep
 def test_each_column_keeps_its_type(warehouse, day_type, first, last):
     rows = "(1S, CAST('a' AS VARCHAR(5)), CAST(1.5 AS DECIMAL(9,2)), 3, 1L)"
     days = [f"2024-01-0{n}" if day_type == "DATE" else f"2024010{n}" for n in (1, 2, 3)]

@@ -99,6 +99,7 @@ def test_purge_leaves_no_byte_of_rows_that_are_gone(tmp_path):
 
 
 @pytest.mark.parametrize("swap", ["None", "os.replace(copy, path)"])
+@pytest.mark.sweep
 def test_a_purge_that_is_killed_loses_nothing(tmp_path, swap):
     path = tmp_path / "w.db"
     program = f"""

@@ -75,6 +75,7 @@ def test_its_days_answer_questions(released):
 
 
 @pytest.mark.parametrize("how", ["run", "printed"])
+@pytest.mark.sweep
 def test_the_job_goes_on_without_its_old_source_rows(released, how):
     for number in (1, 2, 3):
         released.warehouse.run(f"ALTER TABLE logs.orders DROP PARTITION (ds = '2024030{number}')")

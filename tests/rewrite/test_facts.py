@@ -243,6 +243,7 @@ def test_a_dbt_model_keeps_its_templates():
     ],
     ids=["cube", "multi-insert", "statements"],
 )
+@pytest.mark.sweep
 def test_the_output_fits_a_node_if_the_input_did(sql):
     rewritten = jobs.rewrite(sql, plan="bitmap")
     assert len(rewritten.sql.encode()) <= 128 << 10

@@ -68,6 +68,7 @@ def test_each_shape_is_read_once_with_nothing_known(days, shape):
 
 
 @pytest.mark.parametrize("seed", range(sized(8, 400)))
+@pytest.mark.sweep
 def test_random_statements_on_random_rows(seed):
     random = Random(seed)
     sql, types = random_merge(random), random.choice(["1.0", "2.0"])

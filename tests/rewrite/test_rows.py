@@ -48,6 +48,7 @@ def test_cases_on_which_engines_differ(sample, sql, plan):
 
 
 @pytest.mark.parametrize("seed", range(sized(10, 120)))
+@pytest.mark.sweep
 def test_random_statements_on_random_rows(seed):
     """Under a random edition and settings, with random column types that may not be known."""
     random = Random(seed)

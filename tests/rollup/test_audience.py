@@ -88,6 +88,7 @@ def test_it_equals_python_sets(history, trees, fast):
 
 
 @pytest.mark.parametrize("condition", FILTERS)
+@pytest.mark.sweep
 def test_each_filter(condition):
     cells = [(country, shop) for country in ("UK", "FR", None) for shop in (BIG, BIG + 1, None)]
     history = {TODAY: [(n, *cell) for n, cell in enumerate(cells)]}

@@ -84,6 +84,7 @@ def test_real_data(shared, name, fancy):
 
 
 @pytest.mark.parametrize("within", [False, True])
+@pytest.mark.sweep
 def test_every_offset_to_200_is_right_and_makes_no_bitmap_for_each_pair(
     shared, within, monkeypatch
 ):

@@ -205,6 +205,7 @@ CREATE TABLE shops (id BIGINT, land STRING, tier INT, is_open BOOLEAN) PARTITION
         (", 'refund'", ""),
     ],
 )
+@pytest.mark.sweep
 def test_made_up_rows_pass_filters_and_joins_and_catch_small_edits(edit):
     write(".", old=HARD, new=HARD.replace(*edit) if edit else HARD, tables=HARD_TABLES)
     (found,) = jobs.compare("old.sql", "new.sql", ddl="tables.sql", types="2.0")

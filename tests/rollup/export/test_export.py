@@ -26,6 +26,7 @@ def doris_members(data):
     ("to", "members"),
     [("hologres", BitMap.deserialize), ("doris", doris_members), ("starrocks", doris_members)],
 )
+@pytest.mark.sweep
 def test_the_scheduled_script_writes_the_published_layout(to, members):
     job = visits_job(function_prefix="tools:uv_", output="mart")
     script = export_sql(job, to)["export"]

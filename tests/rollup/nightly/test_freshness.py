@@ -223,6 +223,7 @@ def test_a_day_that_is_expiring_keeps_its_bitmaps(warehouse):
 
 
 @pytest.mark.parametrize("scheduled", [False, True])
+@pytest.mark.sweep
 def test_an_hour_that_is_dropped_from_a_source_that_keeps_its_days(warehouse, scheduled):
     source = Hourly(warehouse)
     source.drop(1, 1)

@@ -226,6 +226,7 @@ def test_guards_fire_on_empty_input(open_shop):
 
 
 @pytest.mark.parametrize("grouping", ["cube", [["country"], ["channel"]]])
+@pytest.mark.sweep
 def test_a_day_corrected_to_nothing(open_shop, grouping):
     shop = open_shop(*DAYS, source={"allow_empty_days": True}, rollup={"grouping": grouping})
     shop.run(0, 1)

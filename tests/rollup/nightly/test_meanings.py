@@ -61,6 +61,7 @@ def test_a_formula_is_not_rounded(warehouse):
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.sweep
 def test_a_removed_metric_keeps_its_meaning(open_shop, is_recorded):
     def with_x(country):
         return job(metric=[{"name": "x", "count": "*", "where": f"country = '{country}'"}])
@@ -77,6 +78,7 @@ def test_a_removed_metric_keeps_its_meaning(open_shop, is_recorded):
 
 
 @BOTH_WAYS
+@pytest.mark.sweep
 def test_another_dictionary_is_refused_before_a_day_is_spoiled(shop_after, scheduled):
     shop = shop_after([(0, 1)], [1, 2], [2, 3], rollup=PLAIN)
     before = shop.warehouse.modified("shop_bitmaps")
@@ -90,6 +92,7 @@ def test_another_dictionary_is_refused_before_a_day_is_spoiled(shop_after, sched
 
 
 @BOTH_WAYS
+@pytest.mark.sweep
 def test_a_setting_that_changes_values_cannot_change(shop_after, scheduled):
     shop = shop_after([(0, 0)], [1], [2], rollup=PLAIN)
     zoned = job(rollup=PLAIN, settings={"odps.sql.timezone": "UTC", "odps.stage.mapper.mem": 2048})
@@ -105,6 +108,7 @@ def test_a_setting_that_changes_values_cannot_change(shop_after, scheduled):
 @BOTH_WAYS
 @pytest.mark.parametrize("expression", ["COALESCE(paid, made)", "ROUND(lat, 1)"])
 @pytest.mark.parametrize("role", ["id", "dimension"])
+@pytest.mark.sweep
 def test_a_value_with_no_exact_text(warehouse, expression, role, scheduled):
     times = [datetime(2024, 2, 27, microsecond=micros) for micros in (0, 100_000)]
     load(warehouse, user_id=[1, 2], paid=times, made=times, lat=[-0.04, 0.04])

@@ -153,6 +153,7 @@ def test_a_cell_has_its_row_though_no_metric_finds_anyone_in_it():
         "lateral view explode(if(country = 'uk', array('a', 'b'), array('c'))) tags as tag",
     ],
 )
+@pytest.mark.sweep
 def test_a_query_as_the_source(query):
     sales = Sales(described(query=query), DAYS[1], DAYS[3])
     names = [("uk", "a"), ("uk", "b"), ("fr", "c")]

@@ -207,6 +207,7 @@ RETURNING = (
         (None, FIRST_VISIT, [2, 3]),
     ],
 )
+@pytest.mark.sweep
 def test_a_backfill_reads_each_day_as_its_night_would(query, expression, expected):
     visits = [(0, 1), (0, 2), (1, 2), (1, 3), (1, 4)]
     rows = [{"ds": day(n), "user_id": user, "ordered": day(0)} for n, user in visits]
@@ -250,6 +251,7 @@ def test_a_row_that_no_day_would_count_fails_the_run(query, scheduled):
         "-- with\nWITH days AS (SELECT * FROM visits WHERE `ds` IN (${days})) (SELECT * FROM days)",
     ],
 )
+@pytest.mark.sweep
 def test_a_query_is_edited_only_where_it_picks_days(open_shop, query):
     shop = open_shop([1, 2], [3], source={"table": None, "query": query}, rollup=PLAIN)
     assert count(shop.warehouse, shop.job, scheduled=True) == 2
