@@ -80,13 +80,16 @@ def _by_rows(spark: MeteredSpark, case: str, sql: str) -> Iterator[Result]:
     answers = []
     peer = spark.measure(lambda: answers.append(spark.query(sql, _night(0))))
     _check(answers[0], spark.query(report, _night(0)))
-    yield _result(case, spent, {"as written": peer})
-    yield _result(f"{case}, under `run`", stamped, {"as written": peer})
+    yield _result(case, spent, "as written", peer)
+    yield _result(f"{case}, under `run`", stamped, "as written", peer)
 
 
 def _by_bitmaps(spark: MeteredSpark, ages: dict[str, int]) -> Iterator[Result]:
     cache, report = _cached(spark, CUBE, BITMAPS)
-    peers = {name: _plain_night(spark, name) for name in ("last seen", "row cache")}
+    for sql in plain_nights.set_up("last seen", "STRING"):
+        spark.execute(Step("Set up", sql))
+    steps = [Step("Plain SQL", sql) for sql in plain_nights.PEERS["last seen"][1]]
+    peer = spark.measure(lambda: list(map(spark.execute, steps)))
     handover, answers = Handover.measured(spark), []
 
     def night() -> None:
@@ -102,17 +105,7 @@ def _by_bitmaps(spark: MeteredSpark, ages: dict[str, int]) -> Iterator[Result]:
         spent = _nights(spark, cache, report)
         spent += spark.python_time(night, handover)
         _check(spark.query("SELECT * FROM plain_uv"), answers[-1])
-        yield _result(case, spent, peers)
-
-
-def _plain_night(spark: MeteredSpark, name: str) -> Spent:
-    """The variant that spreads its rows by key before it copies them for the cube."""
-    for sql in plain_nights.set_up(name, "STRING"):
-        spark.execute(Step("Set up", sql))
-    if name == "row cache":
-        as_if_nightly(spark, "day_rows")
-    steps = [Step("Plain SQL", sql) for sql in plain_nights.PEERS[name][1]]
-    return spark.measure(lambda: list(map(spark.execute, steps)))
+        yield _result(case, spent, "last seen", peer)
 
 
 def _cached(spark: MeteredSpark, sql: str, kind: str) -> tuple[Cache, str]:
@@ -155,11 +148,13 @@ def _check(expected: pa.Table, found: pa.Table) -> None:
         raise AssertionError("A report gives other rows from its cache.")
 
 
-def _result(case: str, ours: Spent, peers: dict[str, Spent]) -> Result:
+def _result(case: str, ours: Spent, name: str, peer: Spent) -> Result:
     note = f"{ours.python:.1f} s of ours is Python." if ours.python else ""
-    spent = peers | {OURS: ours}
-    seconds = {name: its.seconds for name, its in spent.items()}
-    return Result(case, seconds, note=note, billed={n: its.billed for n, its in spent.items()})
+    seconds, billed = (
+        {name: peer.seconds, OURS: ours.seconds},
+        {name: peer.billed, OURS: ours.billed},
+    )
+    return Result(case, seconds, note=note, billed=billed)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from tests.witness.spark import Spark
 
 from .cluster import CONFIG
 from .visitors import Visitors, day_name
+from .workspace_age import as_if_nightly
 
 VISITORS = Visitors(300_000, seed=5)
 DAYS = 15
@@ -59,6 +60,7 @@ def pairs(scratch: Path, spark: Spark, warehouse: Warehouse):
         for name, upkeep in advice.upkeep.items():
             node = scratch / kind / "mcbitmap_caches" / f"{name}.sql"
             bytes_read(spark, node, days_ago=1)
+            as_if_nightly(spark, name)
             total += (read := bytes_read(spark, node))
             yield f"the refresh of {name}", upkeep.bytes, read
         for one in advice:
