@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -64,7 +64,10 @@ class Changes(RuleBasedStateMachine):
 
     @rule(number=numbers, rows=sales_rows)
     def correct(self, number, rows):
-        self.sales.put(number, rows)
+        """A change that is not yet run is a finding of `audit`, as test_freshness.py tests."""
+        sales = self.sales
+        sales.put(number, rows)
+        sales.assert_exact(sales.run(number, allow_emptying=True).published)
 
     @rule(
         described=st.none() | job_files,
@@ -84,16 +87,17 @@ class Changes(RuleBasedStateMachine):
     @rule(number=numbers)
     def audit(self, number):
         sales = self.sales
-        unchanged = all(sales.source[ds] == rows for ds, rows in sales.stored.items())
-        date = day(number) if unchanged and day(number) in sales.stored else None
+        date = day(number) if day(number) in sales.stored else None
         assert jobs.audit(sales.job, sales.warehouse, date).ok
 
 
 def test_any_history_of_changes_gives_exact_results():
     examples = int(os.environ.get("MCBITMAP_HISTORIES", sized(2, 8)))
-    run_state_machine_as_test(
-        Changes, settings=settings(max_examples=examples, stateful_step_count=sized(2, 6))
+    # Shrinking a history takes minutes, and six steps are few enough to read.
+    chosen = settings(
+        max_examples=examples, stateful_step_count=sized(2, 6), phases=[Phase.generate]
     )
+    run_state_machine_as_test(Changes, settings=chosen)
 
 
 def test_what_is_added_is_unknown_until_its_days_are_run_again():
